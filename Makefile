@@ -1,0 +1,42 @@
+# "make", "make install" and "make installcheck" are PGXS's.  The other targets
+# run scripts, so that they work before pg_config is installed.
+
+here := $(dir $(firstword $(MAKEFILE_LIST)))
+
+ifneq ($(abspath $(here)),$(CURDIR))
+VPATH = $(here)
+endif
+
+MODULE_big = filterdecode
+OBJS = $(patsubst $(here)%.c,%.o,$(sort $(wildcard $(addprefix $(here),*.c rules/*.c format/*.c functions/*.c))))
+PGFILEDESC = "filterdecode - logical decoding with row filters and masks"
+
+REGRESS = $(sort $(basename $(notdir $(wildcard $(here)sql/*.sql))))
+
+# Before 16 every symbol is exported, where it could clash with the server's.
+PG_CPPFLAGS = -I$(srcdir) -DPGDLLEXPORT='__attribute__((visibility("default")))'
+PG_CFLAGS = -fvisibility=hidden -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+
+# Nothing here is worth inlining into a JIT-compiled query.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+SCRIPTED = demo test lint bench soak
+
+ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PGXS was not found: install postgresql-server-dev-NN, set PG_CONFIG, or try "make demo")
+endif
+include $(PGXS)
+
+# PGXS tracks no header dependencies, and makes no folders in a VPATH build.
+$(OBJS): $(wildcard $(addprefix $(here),*.h rules/*.h format/*.h functions/*.h)) | folders
+.PHONY: folders
+folders:
+	@mkdir -p $(sort $(dir $(OBJS)))
+endif
+
+.PHONY: $(SCRIPTED)
+$(SCRIPTED):
+	@$(here)scripts/$@

@@ -1,0 +1,80 @@
+/*
+ * compat.h
+ *		Every difference between the supported server versions.
+ */
+#ifndef FILTERDECODE_COMPAT_H
+#define FILTERDECODE_COMPAT_H
+
+#include "access/attmap.h"
+#include "catalog/pg_publication.h"
+#include "replication/reorderbuffer.h"
+#include "utils/guc_tables.h"
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "filterdecode supports PostgreSQL 15 to 18"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+/* From 16 the server itself keeps the connection alive between changes. */
+#define COMPAT_SERVER_REPORTS_PROGRESS (PG_VERSION_NUM >= 160000)
+
+#if PG_VERSION_NUM >= 170000
+static inline HeapTuple
+compat_decoded_tuple(HeapTuple tuple)
+{
+	return tuple;
+}
+#else
+static inline HeapTuple
+compat_decoded_tuple(ReorderBufferTupleBuf *buffer)
+{
+	return buffer ? &buffer->tuple : NULL;
+}
+#endif
+
+static inline struct config_generic **
+compat_all_settings(int *count)
+{
+#if PG_VERSION_NUM >= 160000
+	return get_guc_variables(count);
+#else
+	*count = GetNumConfigOptions();
+	return get_guc_variables();
+#endif
+}
+
+/* For each column of "from", its number in "to". */
+static inline AttrMap *
+compat_map_columns(TupleDesc from, TupleDesc to)
+{
+#if PG_VERSION_NUM >= 160000
+	return build_attrmap_by_name(to, from, false);
+#else
+	return build_attrmap_by_name(to, from);
+#endif
+}
+
+static inline bool
+compat_column_is_virtual(Form_pg_attribute column)
+{
+#if PG_VERSION_NUM >= 180000
+	return column->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
+#else
+	return false;
+#endif
+}
+
+static inline bool
+compat_publishes_generated(const Publication *publication)
+{
+#if PG_VERSION_NUM >= 180000
+	return publication->pubgencols_type == PUBLISH_GENCOLS_STORED;
+#else
+	return false;
+#endif
+}
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * json_value.h
+ *		Writes a value of any type as to_jsonb() would.
+ */
+#ifndef FILTERDECODE_JSON_VALUE_H
+#define FILTERDECODE_JSON_VALUE_H
+
+#include "format/writer.h"
+
+typedef struct JsonType JsonType;
+typedef void (*JsonValueWriter)(StringInfo out, Datum value, const JsonType *type);
+
+struct JsonType
+{
+	JsonValueWriter write;
+	void *details;
+};
+
+/* What the caller asks of the types that it prepares, and what it learns. */
+typedef struct JsonTypeNeeds
+{
+	bool quote_big_numbers;
+	bool calls_server; /* some writer needs a guard and pinned settings */
+} JsonTypeNeeds;
+
+extern JsonType json_value_prepare(Oid type, JsonTypeNeeds *needs);
+extern void json_write_timestamptz(StringInfo out, Datum value, const JsonType *type);
+
+#endif

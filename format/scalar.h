@@ -1,0 +1,41 @@
+/*
+ * scalar.h
+ *		Prints common types without the server's allocation and printf.
+ */
+#ifndef FILTERDECODE_SCALAR_H
+#define FILTERDECODE_SCALAR_H
+
+#include "datatype/timestamp.h"
+#include "utils/date.h"
+#include "utils/uuid.h"
+
+/*
+ * Each function writes at the cursor and returns the new cursor.  It may also
+ * scribble beyond that, but stays within SCALAR_ROOM unless it says otherwise.
+ */
+#define SCALAR_ROOM 64
+
+extern char *scalar_int(char *cursor, int64 value);
+extern char *scalar_uuid(char *cursor, const pg_uuid_t *uuid);
+extern char *scalar_lsn(char *cursor, uint64 lsn);
+extern char *scalar_time(char *cursor, TimeADT time);
+
+/* ISO 8601; these return NULL outside the years 1 to 9999. */
+extern char *scalar_date(char *cursor, DateADT date);
+extern char *scalar_timestamp(char *cursor, Timestamp timestamp, char separator);
+
+/* A numeric's stored form, which may be unaligned. */
+typedef struct NumericParts
+{
+	const char *special; /* "NaN" and the like, or NULL */
+	bool negative;
+	int weight;
+	int scale;
+	int ndigits;
+	const char *digits;
+} NumericParts;
+
+extern size_t scalar_numeric_parts(const char *data, size_t length, NumericParts *parts);
+extern char *scalar_numeric(char *cursor, const NumericParts *parts);
+
+#endif

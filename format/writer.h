@@ -1,0 +1,89 @@
+/*
+ * writer.h
+ *		Gathers a format's output into messages.
+ */
+#ifndef FILTERDECODE_WRITER_H
+#define FILTERDECODE_WRITER_H
+
+#include "lib/stringinfo.h"
+
+/* "positioned" is false for a message whose LSN a client must not confirm. */
+typedef void (*WriterSink)(void *arg, const char *data, int length, bool positioned);
+
+typedef struct Writer
+{
+	StringInfoData buffer;
+	bool batching; /* whole lines share a message */
+	int separated_at; /* the length just after a line's separator, else 0 */
+	WriterSink sink;
+	void *sink_arg;
+} Writer;
+
+extern void writer_init(Writer *writer, bool batching, WriterSink sink, void *sink_arg);
+extern void writer_end_message(Writer *writer);
+extern void writer_end_preamble(Writer *writer);
+extern void writer_flush(Writer *writer);
+extern void writer_rewind(Writer *writer, int length);
+extern void writer_grow(StringInfo buffer, size_t needed);
+
+/*
+ * Encoders write through a cursor: reserve at least as much as they will
+ * write, write, and commit the cursor.
+ */
+static inline char *
+writer_reserve(StringInfo buffer, size_t needed)
+{
+	if (unlikely(needed >= (size_t) (buffer->maxlen - buffer->len)))
+		writer_grow(buffer, needed);
+	return buffer->data + buffer->len;
+}
+
+static inline void
+writer_commit(StringInfo buffer, const char *cursor)
+{
+	buffer->len = (int) (cursor - buffer->data);
+}
+
+static inline void
+writer_append(StringInfo buffer, const char *data, size_t length)
+{
+	memcpy(writer_reserve(buffer, length), data, length);
+	buffer->len += (int) length;
+}
+
+static inline void
+writer_append_char(StringInfo buffer, char c)
+{
+	*writer_reserve(buffer, 1) = c;
+	buffer->len++;
+}
+
+#define writer_append_literal(buffer, literal)                                                     \
+	writer_append(buffer, "" literal, sizeof(literal) - 1)
+
+/* Constant text, padded so that it can be copied in whole blocks. */
+typedef struct Fragment
+{
+	const char *data;
+	size_t length;
+} Fragment;
+
+#define FRAGMENT_BLOCK 16
+
+extern Fragment writer_take_fragment(StringInfo scratch);
+
+static inline void
+writer_append_fragment(StringInfo buffer, const Fragment *fragment)
+{
+	char *cursor = writer_reserve(buffer, fragment->length + FRAGMENT_BLOCK);
+	size_t copied = 0;
+
+	do
+	{
+		memcpy(cursor + copied, fragment->data + copied, FRAGMENT_BLOCK);
+		copied += FRAGMENT_BLOCK;
+	} while (copied < fragment->length);
+	buffer->len += (int) fragment->length;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * typetree.h
+ *		The types that a type is made of.
+ */
+#ifndef FILTERDECODE_TYPETREE_H
+#define FILTERDECODE_TYPETREE_H
+
+#include "nodes/pg_list.h"
+
+extern List *typetree_flatten(Oid type);
+extern List *typetree_domain_checks(Oid type);
+extern bool typetree_prints_by_session(Oid type);
+
+#endif
