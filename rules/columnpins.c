@@ -1,0 +1,100 @@
+/*
+ * columnpins.c
+ *		Remembers which column each name that the consumer used had at start.
+ *
+ * Otherwise renaming a hidden column to a visible one's name would reveal it.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "relations.h"
+#include "rules/columnpins.h"
+#include "suggest.h"
+
+typedef struct PinKey
+{
+	Oid relid;
+	NameData name;
+} PinKey;
+
+typedef struct Pin
+{
+	PinKey key;
+	AttrNumber attnum;
+} Pin;
+
+struct ColumnPins
+{
+	HTAB *pins;
+	bool frozen;
+};
+
+ColumnPins *
+columnpins_create(void)
+{
+	ColumnPins *pins = palloc0(sizeof(ColumnPins));
+	HASHCTL control = {
+		.keysize = sizeof(PinKey),
+		.entrysize = sizeof(Pin),
+		.hcxt = CurrentMemoryContext,
+	};
+
+	pins->pins = hash_create("filterdecode column pins",
+							 16,
+							 &control,
+							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	return pins;
+}
+
+/* Ends the start: names that are resolved later are not remembered. */
+void
+columnpins_freeze(ColumnPins *pins)
+{
+	pins->frozen = true;
+}
+
+/* Returns 0 if the table has no such column of its own. */
+AttrNumber
+columnpins_resolve(ColumnPins *pins, Relation relation, const char *name)
+{
+	TupleDesc desc = RelationGetDescr(relation);
+	PinKey key = {.relid = RelationGetRelid(relation)};
+	AttrNumber attnum;
+	Pin *pin;
+
+	namestrcpy(&key.name, name);
+	pin = hash_search(pins->pins, &key, HASH_FIND, NULL);
+	if (pin != NULL && pin->attnum <= desc->natts &&
+		!TupleDescAttr(desc, pin->attnum - 1)->attisdropped)
+		return pin->attnum;
+
+	attnum = get_attnum(key.relid, NameStr(key.name));
+	if (attnum <= 0 || attnum > desc->natts)
+		return InvalidAttrNumber;
+	if (!pins->frozen)
+		((Pin *) hash_search(pins->pins, &key, HASH_ENTER, NULL))->attnum = attnum;
+	return attnum;
+}
+
+/* "position" is the name's in the rule's text, counted from 1, or else 0. */
+void
+columnpins_refuse_unknown(Relation relation, const char *name, int position)
+{
+	TupleDesc desc = RelationGetDescr(relation);
+	Suggestion suggestion = {.given = name};
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			suggest_consider(&suggestion, NameStr(TupleDescAttr(desc, i)->attname));
+	ereport(ERROR,
+			errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("column \"%s\" does not exist in table \"%s\"",
+				   name,
+				   relations_label(relations_require(RelationGetRelid(relation)))),
+			suggest_errhint(&suggestion, "Correct the rule, or exclude the table."),
+			errposition(position));
+}

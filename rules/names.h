@@ -1,0 +1,28 @@
+/*
+ * names.h
+ *		Lists of names and patterns, as options give them.
+ */
+#ifndef FILTERDECODE_NAMES_H
+#define FILTERDECODE_NAMES_H
+
+#include "relations.h"
+
+/* No identifier is empty, so the empty string can stand for "*". */
+#define ANY_NAME ""
+
+typedef struct NamePattern
+{
+	const char *schema; /* NULL if unqualified */
+	const char *name;
+	bool only; /* leave out descendants */
+} NamePattern;
+
+extern List *names_parse_patterns(const char *option, const char *text);
+extern List *names_parse_identifiers(const char *option, const char *text);
+extern bool names_has_wildcard(const NamePattern *pattern);
+extern const char *names_schema(const NamePattern *pattern);
+extern bool names_match(const NamePattern *pattern, const RelationName *relation);
+extern void names_refuse_unmatched(const char *option, const char *noun, const NamePattern *pattern,
+								   List *candidates) pg_attribute_cold;
+
+#endif

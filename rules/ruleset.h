@@ -1,0 +1,21 @@
+/*
+ * ruleset.h
+ *		Combines the rule sources, each of which only narrows.
+ */
+#ifndef FILTERDECODE_RULESET_H
+#define FILTERDECODE_RULESET_H
+
+#include "options.h"
+#include "rules/rule.h"
+
+typedef struct RuleSet RuleSet;
+
+extern RuleSet *ruleset_create(const Options *options);
+extern bool ruleset_names_objects(const RuleSet *set);
+extern void ruleset_end_start(RuleSet *set);
+extern List *ruleset_reload(RuleSet *set);
+extern bool ruleset_would_include(const RuleSet *set, Oid relid);
+extern List *ruleset_match(RuleSet *set, RelationName *table);
+extern void ruleset_resolve(RuleSet *set, Rule *rule, Relation leaf);
+
+#endif

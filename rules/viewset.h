@@ -1,0 +1,18 @@
+/*
+ * viewset.h
+ *		The "views" option as a rule source.
+ */
+#ifndef FILTERDECODE_VIEWSET_H
+#define FILTERDECODE_VIEWSET_H
+
+#include "rules/view.h"
+
+typedef struct ViewSet ViewSet;
+
+extern ViewSet *viewset_create(const char *text);
+extern int viewset_count(const ViewSet *set);
+extern List *viewset_reload(ViewSet *set);
+extern bool viewset_would_include(const ViewSet *set, Oid relid);
+extern List *viewset_on_table(ViewSet *set, Oid relid);
+
+#endif
