@@ -1,0 +1,237 @@
+/*
+ * decoder.c
+ *		Feeds a stream from the WAL.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "replication/origin.h"
+#include "replication/walsender.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "decoder.h"
+#include "deliver.h"
+#include "survey.h"
+#include "truncate.h"
+
+#define CHANGES_PER_PROGRESS 100
+
+static void
+send_to_client(void *arg, const char *data, int length, bool positioned)
+{
+	LogicalDecodingContext *ctx = arg;
+
+	OutputPluginPrepareWrite(ctx, positioned);
+	appendBinaryStringInfo(ctx->out, data, length);
+	OutputPluginWrite(ctx, positioned);
+}
+
+/* It ends each message with a newline, so batching changes nothing for it. */
+static bool
+client_is_pg_recvlogical(const LogicalDecodingContext *ctx)
+{
+	bool through_sql = ctx->output_writer_private != NULL;
+
+	return am_walsender && !through_sql && strcmp(application_name, "pg_recvlogical") == 0;
+}
+
+static Stream *
+open_stream(LogicalDecodingContext *ctx)
+{
+	Options *options = options_parse(ctx->output_plugin_options, NameStr(ctx->slot->data.plugin));
+	Stream *stream = stream_create(options, client_is_pg_recvlogical(ctx), send_to_client, ctx);
+
+	MemoryContextSwitchTo(stream->planner.row_context);
+	survey_tables(&stream->planner);
+	MemoryContextSwitchTo(stream->context);
+	MemoryContextReset(stream->planner.row_context);
+	return stream;
+}
+
+/* Checks the options against the present catalogs, before anything is consumed. */
+Decoder *
+decoder_start(LogicalDecodingContext *ctx)
+{
+	Decoder *decoder = palloc0(sizeof(Decoder));
+	MemoryContext context = CurrentMemoryContext;
+	bool own_transaction = !IsTransactionState();
+
+	if (own_transaction)
+		StartTransactionCommand();
+	MemoryContextSwitchTo(context);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	decoder->stream = open_stream(ctx);
+	PopActiveSnapshot();
+	if (own_transaction)
+		CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+
+	/* What we have just cached is from the future of the WAL to be decoded. */
+	InvalidateSystemCaches();
+
+	decoder->ctx = ctx;
+	decoder->plans = plancache_create(&decoder->stream->planner);
+	return decoder;
+}
+
+bool
+decoder_wants_origin(Decoder *decoder, RepOriginId origin)
+{
+	Stream *stream = decoder->stream;
+
+	if (stream->options->origin == ORIGIN_NONE && origin != InvalidRepOriginId)
+		return false;
+	return stream->format->wants_origin == NULL ||
+		   stream->format->wants_origin(stream->formatter, origin);
+}
+
+static inline MemoryContext
+enter(Decoder *decoder)
+{
+	return MemoryContextSwitchTo(decoder->stream->planner.row_context);
+}
+
+static inline void
+leave(MemoryContext previous)
+{
+	MemoryContext row_context = MemoryContextSwitchTo(previous);
+
+	if (!row_context->isReset || row_context->firstchild != NULL)
+		MemoryContextReset(row_context);
+}
+
+static inline void
+report_lost_rules(Stream *stream, List *lost)
+{
+	ListCell *cell;
+
+	foreach (cell, lost)
+	{
+		const LostRule *rule = lfirst(cell);
+
+		stream_stale(stream, rule->table, rule->view_name, rule->reason);
+	}
+}
+
+/* Without progress reports, a long filtered stretch would time out. */
+static inline void
+arrive_at(Decoder *decoder, XLogRecPtr lsn)
+{
+	if (!COMPAT_SERVER_REPORTS_PROGRESS &&
+		++decoder->changes_since_progress >= CHANGES_PER_PROGRESS)
+	{
+		decoder->changes_since_progress = 0;
+		OutputPluginUpdateProgress(decoder->ctx, false);
+	}
+	decoder->stream->lsn = lsn;
+	report_lost_rules(decoder->stream, plancache_refresh(decoder->plans));
+}
+
+void
+decoder_begin(Decoder *decoder, ReorderBufferTXN *txn)
+{
+	MemoryContext previous = enter(decoder);
+
+	stream_begin(decoder->stream, txn);
+	report_lost_rules(decoder->stream,
+					  plancache_begin(decoder->plans,
+									  txn->first_lsn,
+									  decoder->ctx->reader->ReadRecPtr));
+	leave(previous);
+}
+
+static Action
+action_of(const ReorderBufferChange *change)
+{
+	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
+		return ACTION_INSERT;
+	return change->action == REORDER_BUFFER_CHANGE_UPDATE ? ACTION_UPDATE : ACTION_DELETE;
+}
+
+static void
+deliver_tuples(Stream *stream, const TablePlan *plan, Action action, HeapTuple old_tuple,
+			   HeapTuple new_tuple)
+{
+	Change change = {.action = action};
+
+	if (old_tuple != NULL)
+		change.old_row = ExecStoreHeapTuple(old_tuple, plan->old_slot, false);
+	if (new_tuple != NULL)
+	{
+		change.new_row = ExecStoreHeapTuple(new_tuple, plan->new_slot, false);
+		if (unlikely(HeapTupleHasExternal(new_tuple)))
+			change.toast = replident_fill_toast(plan->identity, &change);
+	}
+	deliver_change(stream, plan, &change);
+}
+
+void
+decoder_change(Decoder *decoder, Relation relation, ReorderBufferChange *change)
+{
+	MemoryContext previous = enter(decoder);
+	Action action = action_of(change);
+	TablePlan *plan;
+
+	arrive_at(decoder, change->lsn);
+	plan = plancache_get(decoder->plans, RelationGetRelid(relation));
+	if (plan != NULL && (plan->actions & ACTION_BIT(action)))
+		deliver_tuples(decoder->stream,
+					   plan,
+					   action,
+					   compat_decoded_tuple(change->data.tp.oldtuple),
+					   compat_decoded_tuple(change->data.tp.newtuple));
+	leave(previous);
+}
+
+void
+decoder_truncate(Decoder *decoder, int nrelations, Relation relations[],
+				 ReorderBufferChange *change)
+{
+	MemoryContext previous = enter(decoder);
+	Truncation truncation = {.cascade = change->data.truncate.cascade,
+							 .restart_identity = change->data.truncate.restart_seqs};
+	List *relids = NIL;
+	List *plans = NIL;
+
+	arrive_at(decoder, change->lsn);
+	for (int i = 0; i < nrelations; i++)
+	{
+		TablePlan *plan = plancache_get(decoder->plans, RelationGetRelid(relations[i]));
+
+		relids = lappend_oid(relids, RelationGetRelid(relations[i]));
+		if (plan != NULL)
+			plans = lappend(plans, plan);
+	}
+	truncate_deliver(decoder->stream, relids, plans, truncation);
+	leave(previous);
+}
+
+void
+decoder_message(Decoder *decoder, const Message *message)
+{
+	MemoryContext previous = enter(decoder);
+
+	if (message->transactional)
+		arrive_at(decoder, message->lsn);
+	stream_message(decoder->stream, message);
+	leave(previous);
+}
+
+void
+decoder_commit(Decoder *decoder, XLogRecPtr commit_lsn)
+{
+	MemoryContext previous = enter(decoder);
+
+	/* A transaction that drops a rule is itself the place to say so. */
+	report_lost_rules(decoder->stream, plancache_refresh(decoder->plans));
+
+	/* Before the commit is sent, so that lag tracking covers it. */
+	OutputPluginUpdateProgress(decoder->ctx, decoder->stream->begin_pending);
+	stream_commit(decoder->stream, commit_lsn);
+	leave(previous);
+}

@@ -1,0 +1,30 @@
+/*
+ * decoder.h
+ *		Feeds a stream from the WAL.
+ */
+#ifndef FILTERDECODE_DECODER_H
+#define FILTERDECODE_DECODER_H
+
+#include "replication/logical.h"
+
+#include "plancache.h"
+#include "stream.h"
+
+typedef struct Decoder
+{
+	LogicalDecodingContext *ctx;
+	Stream *stream;
+	PlanCache *plans;
+	int changes_since_progress;
+} Decoder;
+
+extern Decoder *decoder_start(LogicalDecodingContext *ctx);
+extern bool decoder_wants_origin(Decoder *decoder, RepOriginId origin);
+extern void decoder_begin(Decoder *decoder, ReorderBufferTXN *txn);
+extern void decoder_change(Decoder *decoder, Relation relation, ReorderBufferChange *change);
+extern void decoder_truncate(Decoder *decoder, int nrelations, Relation relations[],
+							 ReorderBufferChange *change);
+extern void decoder_message(Decoder *decoder, const Message *message);
+extern void decoder_commit(Decoder *decoder, XLogRecPtr commit_lsn);
+
+#endif

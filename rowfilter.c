@@ -1,0 +1,118 @@
+/*
+ * rowfilter.c
+ *		Verdicts on old and new rows, and the rewriting of UPDATEs.
+ *
+ * An UPDATE is judged on both rows:
+ *
+ *		old row		new row		the consumer gets
+ *		matches		matches		update; delete and insert if the route changed
+ *		matches		does not	delete
+ *		does not	matches		insert
+ *		does not	does not	nothing
+ *		unknown		matches		upsert; first delete if the route changed
+ *		unknown		does not	delete
+ *
+ * Unless the consumer asked for upserts, a change whose old row is unknown has
+ * been rejected before it gets here.
+ */
+#include "postgres.h"
+
+#include "rowfilter.h"
+
+static Expression *
+compile(RowFilter *filter, Expr *expr, ExprContext *context)
+{
+	Expression *expression;
+
+	if (expr == NULL)
+		return NULL;
+	expression = palloc(sizeof(Expression));
+	expression_compile(expression, expr, context);
+	filter->may_raise |= expression->may_raise;
+	return expression;
+}
+
+void
+rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *identity,
+				  ExprContext *context)
+{
+	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
+	{
+		Expression *predicate;
+
+		if (action > 0 && equal(rule->published[action], rule->published[action - 1]))
+			predicate = filter->predicates[action - 1];
+		else
+			predicate = compile(filter, rule_filter(rule, action), context);
+		filter->predicates[action] = predicate;
+		filter->judges_old_row[action] =
+			predicate == NULL || bms_is_subset(predicate->inputs, identity->logged);
+	}
+	filter->route = compile(filter, rule->route, context);
+}
+
+/* As in WHERE, NULL does not match. */
+static inline bool
+matches(const Expression *predicate, TupleTableSlot *row)
+{
+	Cell result;
+
+	if (predicate == NULL)
+		return true;
+	result = expression_evaluate(predicate, row);
+	return result.state == CELL_VALUE && DatumGetBool(result.value);
+}
+
+/* Might the consumer hold the old row? */
+static bool
+may_have_matched(const RowFilter *filter, const Change *change, bool new_matches)
+{
+	if (!filter->judges_old_row[change->action])
+		return true;
+
+	/* No old row means that the identity, which has the inputs, is as it was. */
+	if (change->old_row == NULL)
+		return new_matches;
+	return matches(filter->predicates[change->action], change->old_row);
+}
+
+static Bitmapset *
+unknown_inputs(const RowFilter *filter, const Change *change)
+{
+	const Expression *predicate = filter->predicates[change->action];
+
+	return bms_union(predicate ? expression_unknown_inputs(predicate, change) : NULL,
+					 filter->route ? expression_unknown_inputs(filter->route, change) : NULL);
+}
+
+void
+rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict)
+{
+	*verdict = (Verdict){.write_kind = EVENT_INSERT};
+	if (unlikely(change->toast != NULL))
+	{
+		verdict->undecided = unknown_inputs(filter, change);
+		if (verdict->undecided != NULL)
+			return;
+	}
+
+	if (change->action != ACTION_DELETE)
+		verdict->writes = matches(filter->predicates[change->action], change->new_row);
+	if (change->action != ACTION_INSERT)
+		verdict->removes = may_have_matched(filter, change, verdict->writes);
+
+	if (filter->route != NULL && verdict->writes)
+		verdict->new_route = expression_evaluate(filter->route, change->new_row);
+	if (filter->route != NULL && verdict->removes)
+		verdict->old_route = expression_evaluate(filter->route, change_identity_row(change));
+
+	if (!verdict->writes || !verdict->removes)
+		return;
+	verdict->removes =
+		filter->route != NULL &&
+		!expression_same_result(filter->route, verdict->old_route, verdict->new_route);
+	if (!filter->judges_old_row[ACTION_UPDATE])
+		verdict->write_kind = EVENT_UPSERT;
+	else if (!verdict->removes)
+		verdict->write_kind = EVENT_UPDATE;
+}

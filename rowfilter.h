@@ -1,0 +1,34 @@
+/*
+ * rowfilter.h
+ *		Verdicts on old and new rows, and the rewriting of UPDATEs.
+ */
+#ifndef FILTERDECODE_ROWFILTER_H
+#define FILTERDECODE_ROWFILTER_H
+
+#include "expression.h"
+#include "replident.h"
+
+typedef struct RowFilter
+{
+	Expression *predicates[NUM_ROW_ACTIONS]; /* NULL admits every row */
+	bool judges_old_row[NUM_ROW_ACTIONS]; /* its inputs are in the identity */
+	Expression *route;
+	bool may_raise;
+} RowFilter;
+
+/* What the consumer must do: remove the old row, write the new, or both. */
+typedef struct Verdict
+{
+	bool removes;
+	bool writes;
+	EventKind write_kind;
+	Cell old_route;
+	Cell new_route;
+	Bitmapset *undecided; /* unknown TOAST columns that prevent a verdict */
+} Verdict;
+
+extern void rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *identity,
+							  ExprContext *context);
+extern void rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict);
+
+#endif
