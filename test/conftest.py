@@ -1,0 +1,23 @@
+import pytest
+
+from harness.database import Database
+from harness.server import Server
+
+pytest.register_assert_rewrite("harness.replica")
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as server:
+        yield server
+        assert "terminated by signal" not in server.log()
+
+
+@pytest.fixture
+def db(server):
+    """A fresh database. A reference or lock that the plugin leaks fails the test."""
+    logged = len(server.log())
+    with Database(server) as db:
+        yield db
+    for sign in ("reference leak", "was not closed", "you don't own a lock", "TRAP:"):
+        assert sign not in server.log()[logged:]

@@ -1,0 +1,1 @@
+"""Throwaway servers, slots and copies, for tests and benchmarks."""
