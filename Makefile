@@ -11,6 +11,9 @@ MODULE_big = filterdecode
 OBJS = $(patsubst $(here)%.c,%.o,$(sort $(wildcard $(addprefix $(here),*.c rules/*.c format/*.c functions/*.c))))
 PGFILEDESC = "filterdecode - logical decoding with row filters and masks"
 
+EXTENSION = filterdecode
+DATA = $(notdir $(wildcard $(here)filterdecode--*.sql))
+
 REGRESS = $(sort $(basename $(notdir $(wildcard $(here)sql/*.sql))))
 
 # Before 16 every symbol is exported, where it could clash with the server's.

@@ -11,7 +11,7 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
-#include "format/format.h"
+#include "format/formats.h"
 #include "options.h"
 #include "suggest.h"
 

@@ -72,11 +72,4 @@ typedef struct Format
 	void (*notice)(Formatter *self, const Notice *notice);
 } Format;
 
-extern const Format json_format;
-
-/* The first is the default. */
-static const Format *const formats[] = {&json_format};
-
-#define NUM_FORMATS ((int) lengthof(formats))
-
 #endif

@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 
 #include "format/announced.h"
-#include "format/format.h"
+#include "format/formats.h"
 #include "format/json_string.h"
 #include "format/json_value.h"
 #include "format/scalar.h"

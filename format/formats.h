@@ -1,0 +1,17 @@
+/*
+ * formats.h
+ *		The formats that a consumer can choose from.
+ */
+#ifndef FILTERDECODE_FORMATS_H
+#define FILTERDECODE_FORMATS_H
+
+#include "format/format.h"
+
+extern const Format json_format;
+
+/* The first is the default. */
+static const Format *const formats[] = {&json_format};
+
+#define NUM_FORMATS ((int) lengthof(formats))
+
+#endif
