@@ -38,6 +38,24 @@ $(OBJS): $(wildcard $(addprefix $(here),*.h rules/*.h format/*.h functions/*.h))
 .PHONY: folders
 folders:
 	@mkdir -p $(sort $(dir $(OBJS)))
+
+# A role whose dynamic_library_path is this folder gets filterdecode under any
+# of these names.  The folder cannot be called "filterdecode": the server's
+# search for a library tries the name without a suffix first.
+STAND_IN = $(DESTDIR)$(pkglibdir)/filterdecode-stand-in
+STAND_IN_LINKS = $(addsuffix $(DLSUFFIX),pgoutput wal2json filterdecode)
+
+install: install-stand-in
+uninstall: uninstall-stand-in
+
+.PHONY: install-stand-in uninstall-stand-in
+install-stand-in:
+	$(MKDIR_P) '$(STAND_IN)'
+	cd '$(STAND_IN)' && for link in $(STAND_IN_LINKS); do ln -sf ../$(shlib) $$link || exit; done
+
+uninstall-stand-in:
+	rm -f $(foreach link,$(STAND_IN_LINKS),'$(STAND_IN)/$(link)')
+	test ! -d '$(STAND_IN)' || rmdir '$(STAND_IN)'
 endif
 
 .PHONY: $(SCRIPTED)
