@@ -15,6 +15,7 @@ EXTENSION = filterdecode
 DATA = $(notdir $(wildcard $(here)filterdecode--*.sql))
 
 REGRESS = $(sort $(basename $(notdir $(wildcard $(here)sql/*.sql))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
 
 # Before 16 every symbol is exported, where it could clash with the server's.
 PG_CPPFLAGS = -I$(srcdir) -DPGDLLEXPORT='__attribute__((visibility("default")))'
@@ -24,7 +25,7 @@ PG_CFLAGS = -fvisibility=hidden -Wextra -Wno-unused-parameter -Wno-missing-field
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
-SCRIPTED = demo test lint bench soak
+SCRIPTED = demo test lint bench soak deb dist
 
 ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -32,6 +33,20 @@ ifeq ($(wildcard $(PGXS)),)
 $(error PGXS was not found: install postgresql-server-dev-NN, set PG_CONFIG, or try "make demo")
 endif
 include $(PGXS)
+
+# Take only sources from there, never the objects of a build in that folder.
+ifdef VPATH
+srcdir := $(srcdir)
+override VPATH =
+vpath %.c $(srcdir)
+vpath %.control $(srcdir)
+endif
+
+# Says what the server lacks, where the tests would only show a long diff.
+installcheck: check-server
+.PHONY: check-server
+check-server:
+	@'$(bindir)/psql' -Xq -d postgres -v ON_ERROR_STOP=1 -v SHOW_CONTEXT=never -f $(srcdir)/scripts/check-server.sql
 
 # PGXS tracks no header dependencies, and makes no folders in a VPATH build.
 $(OBJS): $(wildcard $(addprefix $(here),*.h rules/*.h format/*.h functions/*.h)) | folders

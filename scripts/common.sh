@@ -1,33 +1,68 @@
 # shellcheck shell=bash
 # Set-up that the scripts share.  It installs missing Debian packages, and keeps
-# a private PostgreSQL tree for each major, so that no existing cluster and no
-# system folder is touched.
+# a private PostgreSQL tree for each major, so that no existing cluster is
+# touched and the plugin never lands in a system folder.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Newest first.
+majors=(18 17 16 15)
 
 # Debian's Python packages are installed for this interpreter only.
 export PYTHON=/usr/bin/python3
 
+# A make that a script starts is no part of the make that started the script.
+unset MAKEFLAGS MAKELEVEL MFLAGS
+
 say() { printf '%s\n' "$*" >&2; }
 die() { say "error: $*"; exit 1; }
+have() { command -v "$1" > /dev/null; }
+
+version() {
+	sed -n "s/^default_version = '\(.*\)'$/\1/p" "$root/filterdecode.control"
+}
 
 as_root() {
 	if [ "$(id -u)" = 0 ]; then
 		"$@"
 	else
-		command -v sudo > /dev/null || die "this needs root or sudo: $*"
+		have sudo || die "this needs root or sudo: $*"
 		sudo "$@"
 	fi
 }
 
 apt_update_once() {
-	[ -n "${apt_updated:-}" ] || as_root apt-get update -qq >&2
+	[ -z "${apt_updated:-}" ] || return 0
+	have apt-get || die "this script needs Debian or Ubuntu; elsewhere, use \"make install\""
+	say "Updating apt's package lists"
+	as_root apt-get update -qq >&2 || say "Going on with the lists that apt has"
 	apt_updated=yes
 }
 
 is_installed() {
 	[ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2> /dev/null)" = installed ]
 }
+
+apt_lists() {
+	LC_ALL=C apt-cache policy "$1" 2> /dev/null | grep 'Candidate: [0-9]' > /dev/null
+}
+
+apt_offers() {
+	is_installed "$1" || apt_lists "$1" || { have apt-get && apt_update_once && apt_lists "$1"; }
+}
+
+# Left alone, a server package creates a cluster and starts it on port 5432.
+apt_install() (
+	local override=/etc/postgresql-common/createcluster.d/filterdecode-$$.conf
+
+	if [[ " $* " =~ \ postgresql-[0-9]+\  ]]; then
+		trap 'as_root rm -f "$override"' EXIT
+		as_root install -D -m 644 /dev/null "$override"
+		echo 'create_main_cluster = false' | as_root tee "$override" > /dev/null
+	fi
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq \
+		-o DPkg::Lock::Timeout=300 --no-install-recommends --no-upgrade --no-remove "$@" > /dev/null
+)
 
 need_packages() {
 	local package missing=()
@@ -36,61 +71,79 @@ need_packages() {
 		is_installed "$package" || missing+=("$package")
 	done
 	[ ${#missing[@]} -gt 0 ] || return 0
+	apt_update_once
 	say "Installing with apt-get: ${missing[*]}"
-	apt_update_once
-	as_root env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -y -qq --no-install-recommends --no-upgrade "${missing[@]}" > /dev/null
+	apt_install "${missing[@]}" || die "apt-get could not install ${missing[*]}"
 }
 
-# The newest supported major that is installed, else that apt offers.
+# The newest supported major that is installed, else that can be had.
 default_major() {
-	local major
+	local source major
 
-	for major in 18 17 16 15; do
-		is_installed "postgresql-$major" && echo "$major" && return
+	for source in is_installed apt_offers; do
+		for major in "${majors[@]}"; do
+			"$source" "postgresql-$major" && echo "$major" && return
+		done
 	done
-	apt_update_once
-	for major in 18 17 16 15; do
-		apt_offers "$major" && echo "$major" && return
-	done
-	die "apt offers none of PostgreSQL 15 to 18; install micromamba and set PG_MAJOR"
-}
-
-apt_offers() {
-	is_installed "postgresql-$1" || apt-cache policy "postgresql-$1" | grep 'Candidate: [0-9]' > /dev/null
-}
-
-can_get_major() {
-	apt_offers "$1" || command -v micromamba > /dev/null
+	have micromamba || die "apt offers none of PostgreSQL ${majors[*]}; install micromamba to get one"
+	echo "${majors[0]}"
 }
 
 # Outside the checkout, which the unprivileged user of a server started by root
 # may be unable to read.
-work_folder() {
+work_base() {
 	local base=${FILTERDECODE_WORK:-/var/tmp/filterdecode-$(id -u)}
 
 	(umask 022 && mkdir -p "$base")
 	if [ -L "$base" ] || [ ! -O "$base" ]; then
 		die "$base belongs to someone else; set FILTERDECODE_WORK"
 	fi
-	echo "$base/$(printf '%s' "$root" | cksum | cut -d ' ' -f 1)"
+	(cd "$base" && pwd)
 }
 
-# Debian's tree finds its parts relative to the binaries, so a copy runs.
+# Each checkout has its own, which names the checkout.
+work_folder() {
+	local folder
+
+	folder=$(work_base) || exit
+	folder+=/$(printf '%s' "$root" | cksum | cut -d ' ' -f 1)
+	(umask 022 && mkdir -p "$folder")
+	[ -L "$folder/checkout" ] || ln -sfn "$root" "$folder/checkout"
+	echo "$folder"
+}
+
+remove_orphaned_work_folders() {
+	local base link
+
+	base=$(work_base) || exit
+	for link in "$base"/[0-9]*/checkout; do
+		if [ -L "$link" ] && [ ! -e "$link" ]; then
+			say "Removing $(dirname "$link"), as $(readlink "$link") is gone"
+			rm -rf "$(dirname "$link")"
+		fi
+	done
+}
+
+# Debian's tree finds its parts relative to the binaries, so a copy runs.  A
+# filterdecode that is installed on the system is left out.
 copy_debian_tree() {
 	local major=$1 tree=$2
 
-	mkdir -p "$tree/usr/lib/postgresql" "$tree/usr/share/postgresql"
-	cp -rLu "/usr/lib/postgresql/$major" "$tree/usr/lib/postgresql/"
-	cp -rLu "/usr/share/postgresql/$major" "$tree/usr/share/postgresql/"
+	mkdir -p "$tree"
+	(cd / && find -L usr/{lib,share}/postgresql/"$major" \
+		\( -name 'filterdecode*' -o -name bitcode -o -name man \) -prune -o -type f -print0 |
+		xargs -0 cp -Lu --parents -t "$tree")
 	ln -sfn /usr/include "$tree/usr/include"
 }
+
+# The header is written last, so it also marks a finished tree.
+is_conda_tree() { [ -e "$1/include/xlocale.h" ]; }
 
 # conda-forge's builds cannot be moved, so the environment is the private tree.
 create_conda_tree() {
 	local major=$1 tree=$2
 
-	[ ! -e "$tree/include/xlocale.h" ] || return 0
+	have micromamba || return 1
 	say "Installing PostgreSQL $major from conda-forge into $tree"
 	rm -rf "$tree"
 	micromamba create -y -q -p "$tree" -c conda-forge "postgresql=$major" >&2 || return 1
@@ -100,19 +153,24 @@ create_conda_tree() {
 }
 
 # Sets PG_BINDIR, and the array make_args for building against that server.
-get_server() {
+# Further arguments are Debian packages that go with Debian's server.  Returns
+# false only if the major is not to be had.
+find_server() {
 	local major=$1 tree
+	shift
 
+	[[ " ${majors[*]} " == *" $major "* ]] || die "PG_MAJOR is \"$major\", not one of ${majors[*]}"
 	umask 022
-	tree=$(work_folder)/pg$major
+	tree=$(work_folder)/pg$major || exit
+	remove_orphaned_work_folders
 	need_packages gcc make libc6-dev
-	if apt_offers "$major"; then
-		need_packages "postgresql-$major" "postgresql-server-dev-$major"
-		copy_debian_tree "$major" "$tree"
+	if ! is_conda_tree "$tree" && apt_offers "postgresql-$major"; then
+		need_packages "postgresql-$major" "postgresql-server-dev-$major" "$@"
+		copy_debian_tree "$major" "$tree" || die "could not copy PostgreSQL $major into $tree"
 		PG_BINDIR=$tree/usr/lib/postgresql/$major/bin
 		make_args=()
 	else
-		create_conda_tree "$major" "$tree" || return 1
+		is_conda_tree "$tree" || create_conda_tree "$major" "$tree" || return 1
 		PG_BINDIR=$tree/bin
 
 		# The recorded compiler and flags are those of conda's own toolchain.
@@ -123,11 +181,42 @@ get_server() {
 	make_args+=("PG_CONFIG=$PG_BINDIR/pg_config")
 }
 
-# Builds in build/NAME, and installs into the tree that get_server chose.
-build_plugin() {
+get_server() {
+	find_server "$@" || die "neither apt nor micromamba (conda-forge) could provide PostgreSQL $1"
+}
+
+# Runs make in build/NAME, against the server that get_server chose.  The path
+# is relative because make cannot cope with a space in the checkout's.
+make_in() {
 	local folder=$root/build/$1
 	shift
 
 	mkdir -p "$folder"
-	env -u MAKEFLAGS -u MAKELEVEL make -s -j "$(nproc)" -C "$folder" -f "$root/Makefile" "${make_args[@]}" "$@" install >&2
+	make -s -j "$(nproc)" -C "$folder" -f "$(realpath --relative-to="$folder" "$root/Makefile")" \
+		"${make_args[@]}" "$@" >&2
+}
+
+build_plugin() { make_in "$@" install; }
+
+need_python_test_packages() {
+	need_packages python3-pytest python3-pytest-xdist python3-psycopg2 python3-hypothesis
+}
+
+# For a script of several steps that all run, whichever of them fail.
+outcomes=()
+
+step() {
+	local name=$1 started=$SECONDS outcome=passed
+	shift
+
+	say "== $name"
+	"$@" || outcome=FAILED
+	outcomes+=("$outcome: $name ($((SECONDS - started)) s)")
+}
+
+skip() { outcomes+=("SKIPPED: $1 ($2)"); }
+
+report_steps() {
+	printf '%s\n' "" "${outcomes[@]}" >&2
+	[[ ${outcomes[*]} != *FAILED:* ]]
 }
