@@ -1,0 +1,2 @@
+-- A slot that was left behind would keep WAL for good.
+SELECT pg_drop_replication_slot('filterdecode_regress');
