@@ -1,0 +1,1 @@
+"""The benchmark. scripts/bench runs it, and docs/performance.md describes it."""
