@@ -23,6 +23,7 @@ typedef struct Change
 	 */
 	const CellState *toast;
 	bool resync;
+	bool retraction; /* takes back an insert of the same resync */
 } Change;
 
 /* The row that holds the identity columns as they were before the change. */

@@ -151,11 +151,54 @@ send_event(Delivery *delivery, EventKind kind, const Cell *old_row, const Cell *
 	return false;
 }
 
+/* The row was judged as the insert that it takes back, so it is known whole. */
+static void
+send_retraction(Delivery *delivery)
+{
+	const Shape *shape = &delivery->rule->shape;
+	Cell *cells = delivery->plan->new_cells;
+	bool identified = shape->nkey > 0 || shape->identity == IDENTITY_FULL;
+
+	for (int i = 0; i < shape->ncolumns; i++)
+		if (!shape->columns[i].in_identity)
+			cells[i].state = CELL_UNKNOWN;
+	if (identified &&
+		!(delivery->rule->problems[ACTION_DELETE] &&
+		  delivery->rule->problems[ACTION_DELETE]->kind == PROBLEM_IDENTITY_NOT_AS_DECLARED))
+		(void) send_event(delivery, EVENT_DELETE, cells, NULL, delivery->verdict.new_route);
+	else
+		stream_stale(delivery->stream,
+					 delivery->rule->rule->named,
+					 shape->view_name,
+					 "a row that has no key changed during the resync");
+}
+
+static inline void
+send_verdict(Delivery *delivery)
+{
+	const Verdict *verdict = &delivery->verdict;
+	const TablePlan *plan = delivery->plan;
+	const Cell *replaced = delivery->has_old_cells && !verdict->removes ? plan->old_cells : NULL;
+
+	if (verdict->removes &&
+		!send_event(delivery, EVENT_DELETE, plan->old_cells, NULL, verdict->old_route))
+		return;
+	if (!verdict->writes)
+		return;
+	if (unlikely(delivery->change->retraction))
+		send_retraction(delivery);
+	else
+		(void) send_event(delivery,
+						  verdict->write_kind,
+						  replaced,
+						  plan->new_cells,
+						  verdict->new_route);
+}
+
 void
 deliver_by_rule(Stream *stream, const TablePlan *plan, RulePlan *rule, const Change *change)
 {
 	Delivery delivery;
-	const Verdict *verdict = &delivery.verdict;
 	const Problem *problem = rule->problems[change->action];
 	ErrorData *error = NULL;
 
@@ -183,15 +226,8 @@ deliver_by_rule(Stream *stream, const TablePlan *plan, RulePlan *rule, const Cha
 		reject_for_error(&delivery, PROBLEM_EXPRESSION, "an expression of the rule failed", error);
 	else if (unlikely(delivery.missing != NULL))
 		reject(&delivery, replident_toast_problem(rule->shape.leaf, delivery.missing));
-	else if (verdict->removes &&
-			 !send_event(&delivery, EVENT_DELETE, plan->old_cells, NULL, verdict->old_route))
-		return;
-	else if (verdict->writes)
-		(void) send_event(&delivery,
-						  verdict->write_kind,
-						  delivery.has_old_cells && !verdict->removes ? plan->old_cells : NULL,
-						  plan->new_cells,
-						  verdict->new_route);
+	else
+		send_verdict(&delivery);
 }
 
 static bool

@@ -16,3 +16,12 @@ AS 'MODULE_PATHNAME', 'filterdecode_snapshot'
 LANGUAGE C STABLE;
 
 COMMENT ON FUNCTION snapshot IS 'the rules'' current rows, as insert events';
+
+CREATE FUNCTION resync(slot name, VARIADIC tables regclass[])
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'filterdecode_resync'
+LANGUAGE C VOLATILE;
+
+COMMENT ON FUNCTION resync IS 'makes one slot deliver these tables afresh';
+
+REVOKE ALL ON FUNCTION resync FROM PUBLIC;

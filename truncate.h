@@ -9,4 +9,12 @@
 
 extern void truncate_deliver(Stream *stream, List *relids, List *plans, Truncation truncation);
 
+/* A resync must not empty a copy that it cannot fill again. */
+static inline bool
+truncate_can_refill(const RulePlan *rule)
+{
+	return (rule->actions & ACTION_BIT(ACTION_TRUNCATE)) &&
+		   (rule->actions & ACTION_BIT(ACTION_INSERT));
+}
+
 #endif

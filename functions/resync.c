@@ -1,0 +1,184 @@
+/*
+ * resync.c
+ *		filterdecode.resync(): sends tables afresh through a running slot.
+ *
+ * The consumer gets the rows when we commit, after everything that committed
+ * before us, so they must be the tables' content at that moment.  The bulk is
+ * copied under a snapshot, while writers go on.  Then writers are stopped, and
+ * only the difference to a new snapshot is added.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "functions/resync_checks.h"
+#include "functions/resync_lock.h"
+#include "functions/resync_scan.h"
+#include "relations.h"
+
+PG_FUNCTION_INFO_V1(filterdecode_resync);
+
+typedef struct Resync
+{
+	List *relids; /* the requested tables, each before its descendants */
+	List *leaves; /* of ResyncLeaf */
+	Carrier *carrier;
+	Snapshot snapshot; /* what the parcels so far add up to */
+	int64 rows;
+} Resync;
+
+static void
+refuse_arguments(void)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("a resync needs a slot and at least one table, none of them null"),
+			errhint("Call it as filterdecode.resync('slot', 'table', ...)."));
+}
+
+/* In order of OID, so that two resyncs take their locks in the same order. */
+static List *
+requested_tables(ArrayType *array)
+{
+	ArrayIterator elements = array_create_iterator(array, 0, NULL);
+	List *relids = NIL;
+	Datum element;
+	bool isnull;
+
+	while (array_iterate(elements, &element, &isnull))
+	{
+		if (isnull)
+			refuse_arguments();
+		resync_check_table(DatumGetObjectId(element));
+		relids = lappend_oid(relids, DatumGetObjectId(element));
+	}
+	if (relids == NIL)
+		refuse_arguments();
+	list_sort(relids, list_oid_cmp);
+	return relids;
+}
+
+static bool
+has_requested_ancestor(List *requested, Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, relations_ancestors(relid))
+		if (list_member_oid(requested, lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
+static void
+add_table(Resync *resync, Oid relid, Oid top)
+{
+	ResyncLeaf *leaf;
+
+	if (list_member_oid(resync->relids, relid) || get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
+		return;
+	resync->relids = lappend_oid(resync->relids, relid);
+	if (get_rel_relkind(relid) != RELKIND_RELATION)
+		return;
+
+	leaf = palloc(sizeof(ResyncLeaf));
+	leaf->relation = table_open(relid, NoLock);
+	leaf->top = top;
+	resync_check_leaf(leaf->relation);
+	resync->leaves = lappend(resync->leaves, leaf);
+}
+
+/* This lock lets writers go on, but keeps out ATTACH, DETACH and other DDL. */
+static void
+open_tables(Resync *resync, List *requested)
+{
+	ListCell *cell;
+
+	foreach (cell, requested)
+	{
+		Oid top = lfirst_oid(cell);
+		ListCell *member;
+
+		LockRelationOid(top, ShareUpdateExclusiveLock);
+		resync_check_table(top); /* it may have changed while we waited */
+		if (has_requested_ancestor(requested, top))
+			continue;
+		foreach (member, find_all_inheritors(top, ShareUpdateExclusiveLock, NULL))
+			add_table(resync, lfirst_oid(member), top);
+	}
+}
+
+/* Sends all rows the first time, and after that what has changed. */
+static void
+catch_up(Resync *resync)
+{
+	Snapshot before = resync->snapshot;
+	ListCell *cell;
+
+	resync->snapshot = RegisterSnapshot(GetLatestSnapshot());
+	foreach (cell, resync->leaves)
+		resync->rows +=
+			before == NULL
+				? resync_scan_all(resync->carrier, lfirst(cell), resync->snapshot)
+				: resync_scan_difference(resync->carrier, lfirst(cell), before, resync->snapshot);
+	UnregisterSnapshot(before);
+}
+
+/*
+ * Our locks last until the commit is done, so it must not have the copy to
+ * flush, nor wait for a synchronous standby, which may be the consumer.
+ */
+static void
+make_commit_quick(Resync *resync)
+{
+	carrier_flush(resync->carrier);
+	XLogFlush(XactLastRecEnd);
+	if (synchronous_commit > SYNCHRONOUS_COMMIT_LOCAL_FLUSH)
+		(void) set_config_option("synchronous_commit",
+								 "local",
+								 PGC_USERSET,
+								 PGC_S_SESSION,
+								 GUC_ACTION_LOCAL,
+								 true,
+								 0,
+								 false);
+}
+
+Datum
+filterdecode_resync(PG_FUNCTION_ARGS)
+{
+	Resync resync = {0};
+	const char *slot;
+	ListCell *cell;
+
+	resync_check_session();
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		refuse_arguments();
+	slot = NameStr(*PG_GETARG_NAME(0));
+	resync_check_slot(slot);
+	open_tables(&resync, requested_tables(PG_GETARG_ARRAYTYPE_P(1)));
+
+	resync.carrier = carrier_create(slot, get_func_namespace(fcinfo->flinfo->fn_oid));
+	carrier_put_tables(resync.carrier, resync.relids);
+	catch_up(&resync);
+	catch_up(&resync); /* leaves less to do while writers wait */
+	make_commit_quick(&resync);
+
+	resync_lock_out_writers(resync.relids);
+	catch_up(&resync);
+	carrier_drop(resync.carrier);
+
+	UnregisterSnapshot(resync.snapshot);
+	foreach (cell, resync.leaves)
+		table_close(((ResyncLeaf *) lfirst(cell))->relation, NoLock);
+	PG_RETURN_INT64(resync.rows);
+}

@@ -1,0 +1,157 @@
+/*
+ * resync_scan.c
+ *		Reads a leaf's rows, or how they changed, into the carrier.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/visibilitymap.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "functions/resync_scan.h"
+#include "relations.h"
+
+#define ROWS_PER_REPORT 250000
+
+typedef struct Comparison
+{
+	Carrier *carrier;
+	const ResyncLeaf *leaf;
+	Snapshot before;
+	Snapshot after;
+	int64 growth;
+} Comparison;
+
+static MemoryContext
+create_scratch(void)
+{
+	return AllocSetContextCreate(CurrentMemoryContext,
+								 "filterdecode resync",
+								 ALLOCSET_DEFAULT_SIZES);
+}
+
+static void
+report_progress(Relation relation, HeapTuple row, int64 rows)
+{
+	double done =
+		(double) ItemPointerGetBlockNumber(&row->t_self) / RelationGetNumberOfBlocks(relation);
+
+	ereport(NOTICE,
+			errmsg("resync of table \"%s\": %lld rows read (%.0f%%)",
+				   relations_label(relations_require(RelationGetRelid(relation))),
+				   (long long) rows,
+				   100 * done));
+}
+
+int64
+resync_scan_all(Carrier *carrier, const ResyncLeaf *leaf, Snapshot snapshot)
+{
+	TableScanDesc scan = table_beginscan_strat(leaf->relation, snapshot, 0, NULL, true, false);
+	MemoryContext scratch = create_scratch();
+	int64 rows = 0;
+	HeapTuple row;
+
+	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		carrier_put_row(carrier, PARCEL_ROWS, leaf->top, leaf->relation, row);
+		if (++rows % ROWS_PER_REPORT == 0)
+			report_progress(leaf->relation, row, rows);
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(scratch);
+	}
+	table_endscan(scan);
+	MemoryContextDelete(scratch);
+	return rows;
+}
+
+/* Copies of the page's rows that only one of the snapshots sees. */
+static void
+compare_page(const Comparison *comparison, BlockNumber block, List **gone, List **added)
+{
+	Relation relation = comparison->leaf->relation;
+	Buffer buffer = ReadBuffer(relation, block);
+	Page page = BufferGetPage(buffer);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+		HeapTupleData row = {.t_len = ItemIdGetLength(item),
+							 .t_tableOid = RelationGetRelid(relation)};
+		bool was_there;
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		row.t_data = (HeapTupleHeader) PageGetItem(page, item);
+		ItemPointerSet(&row.t_self, block, offset);
+		was_there = HeapTupleSatisfiesVisibility(&row, comparison->before, buffer);
+		if (was_there == HeapTupleSatisfiesVisibility(&row, comparison->after, buffer))
+			continue;
+		if (was_there)
+			*gone = lappend(*gone, heap_copytuple(&row));
+		else
+			*added = lappend(*added, heap_copytuple(&row));
+	}
+	UnlockReleaseBuffer(buffer);
+}
+
+/* Sends one kind of the page's differences.  Returns whether it has new rows. */
+static bool
+send_page(Comparison *comparison, BlockNumber block, ParcelKind kind, MemoryContext scratch)
+{
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	List *gone = NIL;
+	List *added = NIL;
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	compare_page(comparison, block, &gone, &added);
+	foreach (cell, kind == PARCEL_ROWS ? added : gone)
+	{
+		carrier_put_row(comparison->carrier,
+						kind,
+						comparison->leaf->top,
+						comparison->leaf->relation,
+						lfirst(cell));
+		comparison->growth += kind == PARCEL_ROWS ? 1 : -1;
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(scratch);
+	return added != NIL;
+}
+
+/*
+ * While "before" is registered, an all-visible page looks the same to both
+ * snapshots, so on a vacuumed table this reads little.  Retractions go first,
+ * so that no two rows of the copy ever share a key.
+ */
+int64
+resync_scan_difference(Carrier *carrier, const ResyncLeaf *leaf, Snapshot before, Snapshot after)
+{
+	Comparison comparison = {carrier, leaf, before, after};
+	BlockNumber nblocks = RelationGetNumberOfBlocks(leaf->relation);
+	MemoryContext scratch = create_scratch();
+	Buffer map = InvalidBuffer;
+	List *blocks_with_new_rows = NIL;
+	ListCell *cell;
+
+	for (BlockNumber block = 0; block < nblocks; block++)
+		if (!VM_ALL_VISIBLE(leaf->relation, block, &map) &&
+			send_page(&comparison, block, PARCEL_RETRACTIONS, scratch))
+			blocks_with_new_rows = lappend_oid(blocks_with_new_rows, block);
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+
+	foreach (cell, blocks_with_new_rows)
+		(void) send_page(&comparison, lfirst_oid(cell), PARCEL_ROWS, scratch);
+	list_free(blocks_with_new_rows);
+	MemoryContextDelete(scratch);
+	return comparison.growth;
+}
