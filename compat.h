@@ -7,8 +7,12 @@
 
 #include "access/attmap.h"
 #include "catalog/pg_publication.h"
+#include "replication/logicalproto.h"
 #include "replication/reorderbuffer.h"
+#include "replication/slot.h"
 #include "utils/guc_tables.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "filterdecode supports PostgreSQL 15 to 18"
@@ -20,6 +24,8 @@
 
 /* From 16 the server itself keeps the connection alive between changes. */
 #define COMPAT_SERVER_REPORTS_PROGRESS (PG_VERSION_NUM >= 160000)
+
+#define COMPAT_PGOUTPUT_TOLERATES_MISSING_PUBLICATION (PG_VERSION_NUM >= 180000)
 
 #if PG_VERSION_NUM >= 170000
 static inline HeapTuple
@@ -74,6 +80,45 @@ compat_publishes_generated(const Publication *publication)
 	return publication->pubgencols_type == PUBLISH_GENCOLS_STORED;
 #else
 	return false;
+#endif
+}
+
+static inline bool
+compat_slot_is_invalidated(const ReplicationSlotPersistentData *slot)
+{
+#if PG_VERSION_NUM >= 160000
+	return slot->invalidated != RS_INVAL_NONE;
+#else
+	return !XLogRecPtrIsInvalid(slot->invalidated_at);
+#endif
+}
+
+static inline void
+compat_write_stream_abort(StringInfo out, TransactionId top, ReorderBufferTXN *txn, XLogRecPtr lsn,
+						  bool parallel)
+{
+#if PG_VERSION_NUM >= 160000
+	logicalrep_write_stream_abort(out, top, txn->xid, lsn, txn->xact_time.abort_time, parallel);
+#else
+	logicalrep_write_stream_abort(out, top, txn->xid);
+#endif
+}
+
+/* The invalidations after which this server's pgoutput describes tables again. */
+static inline void
+compat_register_like_pgoutput(RelcacheCallbackFunction one_table,
+							  SyscacheCallbackFunction all_tables)
+{
+	CacheRegisterRelcacheCallback(one_table, 0);
+#if PG_VERSION_NUM >= 160000
+	CacheRegisterSyscacheCallback(NAMESPACEOID, all_tables, 0);
+#endif
+#if PG_VERSION_NUM >= 180000
+	CacheRegisterRelSyncCallback(one_table, 0);
+#else
+	CacheRegisterSyscacheCallback(PUBLICATIONOID, all_tables, 0);
+	CacheRegisterSyscacheCallback(PUBLICATIONRELMAP, all_tables, 0);
+	CacheRegisterSyscacheCallback(PUBLICATIONNAMESPACEMAP, all_tables, 0);
 #endif
 }
 

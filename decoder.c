@@ -16,6 +16,9 @@
 #include "compat.h"
 #include "decoder.h"
 #include "deliver.h"
+#include "postpone.h"
+#include "refill.h"
+#include "reject.h"
 #include "survey.h"
 #include "truncate.h"
 
@@ -132,16 +135,30 @@ arrive_at(Decoder *decoder, XLogRecPtr lsn)
 	report_lost_rules(decoder->stream, plancache_refresh(decoder->plans));
 }
 
+static inline void
+arrive_at_change(Decoder *decoder, ReorderBufferChange *change)
+{
+	decoder->stream->subtransaction = change->txn;
+	decoder->stream->formatter->subtransaction = change->txn->xid;
+	arrive_at(decoder, change->lsn);
+}
+
+static void
+arrive_in(Decoder *decoder, const ReorderBufferTXN *txn)
+{
+	report_lost_rules(decoder->stream,
+					  plancache_begin(decoder->plans,
+									  txn->first_lsn,
+									  decoder->ctx->reader->ReadRecPtr));
+}
+
 void
 decoder_begin(Decoder *decoder, ReorderBufferTXN *txn)
 {
 	MemoryContext previous = enter(decoder);
 
 	stream_begin(decoder->stream, txn);
-	report_lost_rules(decoder->stream,
-					  plancache_begin(decoder->plans,
-									  txn->first_lsn,
-									  decoder->ctx->reader->ReadRecPtr));
+	arrive_in(decoder, txn);
 	leave(previous);
 }
 
@@ -170,21 +187,53 @@ deliver_tuples(Stream *stream, const TablePlan *plan, Action action, HeapTuple o
 	deliver_change(stream, plan, &change);
 }
 
+static void
+empty_tables(Decoder *decoder, List *relids, Truncation truncation)
+{
+	List *plans = NIL;
+	ListCell *cell;
+
+	foreach (cell, relids)
+	{
+		TablePlan *plan = plancache_get(decoder->plans, lfirst_oid(cell));
+
+		if (plan != NULL)
+			plans = lappend(plans, plan);
+	}
+	truncate_deliver(decoder->stream, relids, plans, truncation);
+}
+
+/* A real table rewrite comes here too, and changes no row. */
+static void
+decode_rewrite(Decoder *decoder, Relation relation, HeapTuple tuple)
+{
+	const TablePlan *plan;
+	Parcel parcel;
+
+	if (tuple == NULL ||
+		!carrier_receive(relation, tuple, NameStr(decoder->ctx->slot->data.name), &parcel))
+		return;
+	if (parcel.kind == PARCEL_TABLES)
+		empty_tables(decoder, carrier_tables(&parcel), (Truncation){.resync = true});
+	else if ((plan = plancache_get(decoder->plans, parcel.leaf)) != NULL)
+		refill_deliver(decoder->stream, plan, &parcel);
+}
+
 void
 decoder_change(Decoder *decoder, Relation relation, ReorderBufferChange *change)
 {
 	MemoryContext previous = enter(decoder);
+	HeapTuple old_tuple = compat_decoded_tuple(change->data.tp.oldtuple);
+	HeapTuple new_tuple = compat_decoded_tuple(change->data.tp.newtuple);
 	Action action = action_of(change);
-	TablePlan *plan;
+	const TablePlan *plan;
 
-	arrive_at(decoder, change->lsn);
-	plan = plancache_get(decoder->plans, RelationGetRelid(relation));
-	if (plan != NULL && (plan->actions & ACTION_BIT(action)))
-		deliver_tuples(decoder->stream,
-					   plan,
-					   action,
-					   compat_decoded_tuple(change->data.tp.oldtuple),
-					   compat_decoded_tuple(change->data.tp.newtuple));
+	arrive_at_change(decoder, change);
+	if (unlikely(OidIsValid(relation->rd_rel->relrewrite)))
+		decode_rewrite(decoder, relation, new_tuple);
+	else if ((plan = plancache_get(decoder->plans, RelationGetRelid(relation))) != NULL &&
+			 (plan->actions & ACTION_BIT(action)))
+		deliver_tuples(decoder->stream, plan, action, old_tuple, new_tuple);
 	leave(previous);
 }
 
@@ -196,18 +245,11 @@ decoder_truncate(Decoder *decoder, int nrelations, Relation relations[],
 	Truncation truncation = {.cascade = change->data.truncate.cascade,
 							 .restart_identity = change->data.truncate.restart_seqs};
 	List *relids = NIL;
-	List *plans = NIL;
 
-	arrive_at(decoder, change->lsn);
+	arrive_at_change(decoder, change);
 	for (int i = 0; i < nrelations; i++)
-	{
-		TablePlan *plan = plancache_get(decoder->plans, RelationGetRelid(relations[i]));
-
 		relids = lappend_oid(relids, RelationGetRelid(relations[i]));
-		if (plan != NULL)
-			plans = lappend(plans, plan);
-	}
-	truncate_deliver(decoder->stream, relids, plans, truncation);
+	empty_tables(decoder, relids, truncation);
 	leave(previous);
 }
 
@@ -233,5 +275,35 @@ decoder_commit(Decoder *decoder, XLogRecPtr commit_lsn)
 	/* Before the commit is sent, so that lag tracking covers it. */
 	OutputPluginUpdateProgress(decoder->ctx, decoder->stream->begin_pending);
 	stream_commit(decoder->stream, commit_lsn);
+	leave(previous);
+}
+
+/* The catalogs can be read only at the milestones that open a stretch of changes. */
+void
+decoder_milestone(Decoder *decoder, const Milestone *milestone)
+{
+	MemoryContext previous = enter(decoder);
+
+	switch (milestone->kind)
+	{
+		case MILESTONE_STREAM_COMMIT:
+		case MILESTONE_STREAM_PREPARE:
+			reject_raise_postponed(milestone->txn);
+			OutputPluginUpdateProgress(decoder->ctx, false);
+			break;
+		case MILESTONE_PREPARE:
+		case MILESTONE_COMMIT_PREPARED:
+		case MILESTONE_ROLLBACK_PREPARED:
+			OutputPluginUpdateProgress(decoder->ctx, false);
+			break;
+		case MILESTONE_STREAM_ABORT:
+			postpone_discard(milestone->txn);
+			break;
+		default:
+			break;
+	}
+	stream_milestone(decoder->stream, milestone);
+	if (decoder->stream->txn != NULL)
+		arrive_in(decoder, milestone->txn);
 	leave(previous);
 }

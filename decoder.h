@@ -25,6 +25,7 @@ extern void decoder_change(Decoder *decoder, Relation relation, ReorderBufferCha
 extern void decoder_truncate(Decoder *decoder, int nrelations, Relation relations[],
 							 ReorderBufferChange *change);
 extern void decoder_message(Decoder *decoder, const Message *message);
+extern void decoder_milestone(Decoder *decoder, const Milestone *milestone);
 extern void decoder_commit(Decoder *decoder, XLogRecPtr commit_lsn);
 
 #endif

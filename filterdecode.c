@@ -22,9 +22,15 @@ static void
 on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_init)
 {
 	Decoder *decoder = is_init ? NULL : decoder_start(ctx);
+	const Stream *stream = decoder ? decoder->stream : NULL;
 
 	ctx->output_plugin_private = decoder;
-	options->output_type = decoder && !(decoder->stream->format->features & FORMAT_LINES)
+	ctx->streaming = stream && stream->formatter->asks_for_streaming;
+	ctx->twophase = stream && stream->format->milestone != NULL;
+	if (stream != NULL)
+		ctx->twophase_opt_given = stream->formatter->asks_for_two_phase;
+	options->receive_rewrites = true; /* a resync looks like one */
+	options->output_type = stream && !(stream->format->features & FORMAT_LINES)
 							   ? OUTPUT_PLUGIN_BINARY_OUTPUT
 							   : OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
 }
@@ -72,6 +78,63 @@ on_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr commit_
 	decoder_commit(ctx->output_plugin_private, commit_lsn);
 }
 
+static void
+on_begin_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
+{
+	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_BEGIN_PREPARE, txn});
+}
+
+static void
+on_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
+{
+	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_PREPARE, txn, lsn});
+}
+
+static void
+on_commit_prepared(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
+{
+	decoder_milestone(ctx->output_plugin_private,
+					  &(Milestone){MILESTONE_COMMIT_PREPARED, txn, lsn});
+}
+
+static void
+on_rollback_prepared(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn,
+					 TimestampTz prepare_time)
+{
+	decoder_milestone(ctx->output_plugin_private,
+					  &(Milestone){MILESTONE_ROLLBACK_PREPARED, txn, lsn, prepare_time});
+}
+
+static void
+on_stream_start(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
+{
+	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_BLOCK_START, txn});
+}
+
+static void
+on_stream_stop(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
+{
+	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_BLOCK_STOP, txn});
+}
+
+static void
+on_stream_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
+{
+	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_STREAM_COMMIT, txn, lsn});
+}
+
+static void
+on_stream_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
+{
+	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_STREAM_PREPARE, txn, lsn});
+}
+
+static void
+on_stream_abort(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
+{
+	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_STREAM_ABORT, txn, lsn});
+}
+
 void
 _PG_init(void)
 {
@@ -88,4 +151,18 @@ _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 	callbacks->truncate_cb = on_truncate;
 	callbacks->message_cb = on_message;
 	callbacks->commit_cb = on_commit;
+
+	callbacks->begin_prepare_cb = on_begin_prepare;
+	callbacks->prepare_cb = on_prepare;
+	callbacks->commit_prepared_cb = on_commit_prepared;
+	callbacks->rollback_prepared_cb = on_rollback_prepared;
+
+	callbacks->stream_start_cb = on_stream_start;
+	callbacks->stream_stop_cb = on_stream_stop;
+	callbacks->stream_commit_cb = on_stream_commit;
+	callbacks->stream_prepare_cb = on_stream_prepare;
+	callbacks->stream_abort_cb = on_stream_abort;
+	callbacks->stream_change_cb = on_change;
+	callbacks->stream_truncate_cb = on_truncate;
+	callbacks->stream_message_cb = on_message;
 }

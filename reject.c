@@ -6,6 +6,7 @@
 
 #include "utils/formatting.h"
 
+#include "postpone.h"
 #include "reject.h"
 #include "remedy.h"
 
@@ -13,7 +14,7 @@
 bool
 reject_carries_on(const Stream *stream)
 {
-	return stream->options->on_error == ON_ERROR_SKIP;
+	return stream->options->on_error == ON_ERROR_SKIP || stream->in_progress;
 }
 
 static char *
@@ -39,20 +40,35 @@ describe_position(const Stream *stream, const Rule *rule)
 }
 
 static void
-report(int level, const Stream *stream, const TablePlan *plan, const RulePlan *rule, Action action,
-	   const Problem *problem)
+report(int level, const Complaint *complaint)
 {
-	const char *operation = asc_toupper(action_names[action], strlen(action_names[action]));
-	const char *table = relations_label(rule->rule->leaf);
-	const char *hint = remedy_hint(&stream->planner, plan, rule, problem);
-
 	ereport(level,
-			errcode(problem->sqlstate),
-			level == ERROR
-				? errmsg("cannot deliver %s on table \"%s\": %s", operation, table, problem->reason)
-				: errmsg("skipped %s on table \"%s\": %s", operation, table, problem->reason),
-			errdetail_internal("%s", describe_position(stream, rule->rule)),
-			errhint("%s", hint));
+			errcode(complaint->sqlstate),
+			errmsg_internal("%s", complaint->message),
+			errdetail_internal("%s", complaint->detail),
+			errhint("%s", complaint->hint));
+}
+
+static void
+complain(int level, Stream *stream, const TablePlan *plan, const RulePlan *rule, Action action,
+		 const Problem *problem)
+{
+	Complaint complaint = {
+		.sqlstate = problem->sqlstate,
+		.lsn = stream->lsn,
+		.message = psprintf("%s %s on table \"%s\": %s",
+							level == ERROR ? "cannot deliver" : "skipped",
+							asc_toupper(action_names[action], strlen(action_names[action])),
+							relations_label(rule->rule->leaf),
+							problem->reason),
+		.detail = describe_position(stream, rule->rule),
+		.hint = remedy_hint(&stream->planner, plan, rule, problem),
+	};
+
+	if (level == ERROR && stream->in_progress)
+		postpone_add(stream->subtransaction, &complaint, stream->context);
+	else
+		report(level, &complaint);
 }
 
 void
@@ -71,12 +87,26 @@ reject_change(Stream *stream, const TablePlan *plan, const RulePlan *rule, Actio
 					 (stream->format->features & FORMAT_TOLERATES_NO_IDENTITY);
 
 	if (stream->options->on_error == ON_ERROR_STOP && !tolerated)
-		report(ERROR, stream, plan, rule, action, problem);
+	{
+		if (!stream->in_progress || !postpone_has_complaint(stream->subtransaction))
+			complain(ERROR, stream, plan, rule, action, problem);
+	}
 	else if (stream->format->notice == NULL)
-		report(WARNING, stream, plan, rule, action, problem);
+		complain(WARNING, stream, plan, rule, action, problem);
 	else
 	{
 		stream_ensure_begun(stream);
 		stream->format->notice(stream->formatter, &notice);
 	}
+}
+
+/* Call before telling the consumer that a streamed transaction stands. */
+void
+reject_raise_postponed(ReorderBufferTXN *txn)
+{
+	const Complaint *complaint = postpone_first(txn);
+
+	if (complaint != NULL)
+		report(ERROR, complaint);
+	postpone_discard(txn);
 }

@@ -10,5 +10,6 @@
 extern bool reject_carries_on(const Stream *stream);
 extern void reject_change(Stream *stream, const TablePlan *plan, const RulePlan *rule,
 						  Action action, const Problem *problem);
+extern void reject_raise_postponed(ReorderBufferTXN *txn);
 
 #endif

@@ -23,6 +23,7 @@ stream_create(Options *options, bool batch_by_default, WriterSink sink, void *si
 				sink,
 				sink_arg);
 	stream->formatter = stream->format->start(options, &stream->writer);
+	stream->formatter->change_lsn = &stream->lsn;
 
 	stream->planner.options = options;
 	stream->planner.formatter = stream->formatter;
@@ -59,6 +60,18 @@ stream_commit(Stream *stream, XLogRecPtr commit_lsn)
 	}
 	stream->begin_pending = false;
 	stream->txn = NULL;
+}
+
+/* A transaction that is sent before it commits is never left out as empty. */
+void
+stream_milestone(Stream *stream, const Milestone *milestone)
+{
+	bool opens =
+		milestone->kind == MILESTONE_BEGIN_PREPARE || milestone->kind == MILESTONE_BLOCK_START;
+
+	stream->txn = opens ? milestone->txn : NULL;
+	stream->in_progress = milestone->kind == MILESTONE_BLOCK_START;
+	stream->format->milestone(stream->formatter, milestone);
 }
 
 void

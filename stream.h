@@ -18,6 +18,8 @@ typedef struct Stream
 
 	ReorderBufferTXN *txn; /* NULL for rows that do not come from the WAL */
 	XLogRecPtr lsn; /* of the change in hand */
+	ReorderBufferTXN *subtransaction; /* that made the change in hand */
+	bool in_progress; /* the transaction is being sent before its end */
 	bool begin_pending; /* nothing of the transaction has been sent yet */
 } Stream;
 
@@ -26,6 +28,7 @@ extern Stream *stream_create(Options *options, bool batch_by_default, WriterSink
 extern void stream_begin(Stream *stream, ReorderBufferTXN *txn);
 extern void stream_send_begin(Stream *stream);
 extern void stream_commit(Stream *stream, XLogRecPtr commit_lsn);
+extern void stream_milestone(Stream *stream, const Milestone *milestone);
 extern void stream_message(Stream *stream, const Message *message);
 extern void stream_stale(Stream *stream, const RelationName *table, const char *view_name,
 						 const char *reason);

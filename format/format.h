@@ -26,12 +26,38 @@
 /* A change to a table with no identity is only warned of. */
 #define FORMAT_TOLERATES_NO_IDENTITY 0x10
 
+/* The steps of a transaction that is sent before it commits. */
+typedef enum MilestoneKind
+{
+	MILESTONE_BEGIN_PREPARE,
+	MILESTONE_PREPARE,
+	MILESTONE_COMMIT_PREPARED,
+	MILESTONE_ROLLBACK_PREPARED,
+	MILESTONE_BLOCK_START,
+	MILESTONE_BLOCK_STOP,
+	MILESTONE_STREAM_COMMIT,
+	MILESTONE_STREAM_PREPARE,
+	MILESTONE_STREAM_ABORT,
+} MilestoneKind;
+
+typedef struct Milestone
+{
+	MilestoneKind kind;
+	ReorderBufferTXN *txn; /* may be a subtransaction in an abort */
+	XLogRecPtr lsn;
+	TimestampTz prepare_time; /* in a rollback */
+} Milestone;
+
 /* A running format.  Each has this as the first member of its own state. */
 typedef struct Formatter
 {
 	const Options *options;
 	Writer *writer;
 	bool sends_empty_transactions;
+	bool asks_for_streaming;
+	bool asks_for_two_phase;
+	const XLogRecPtr *change_lsn; /* of the change in hand; set after start() */
+	TransactionId subtransaction; /* that made the change in hand */
 } Formatter;
 
 typedef struct Format
@@ -53,6 +79,9 @@ typedef struct Format
 
 	void (*begin)(Formatter *self, ReorderBufferTXN *txn);
 	void (*commit)(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn);
+
+	/* Optional: without it, the format is given only committed transactions. */
+	void (*milestone)(Formatter *self, const Milestone *milestone);
 
 	/*
 	 * A row takes three steps, because the middle one may fail and be undone:

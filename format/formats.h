@@ -8,9 +8,10 @@
 #include "format/format.h"
 
 extern const Format json_format;
+extern const Format pgoutput_format;
 
 /* The first is the default. */
-static const Format *const formats[] = {&json_format};
+static const Format *const formats[] = {&json_format, &pgoutput_format};
 
 #define NUM_FORMATS ((int) lengthof(formats))
 

@@ -41,16 +41,6 @@ typedef struct RecordDetails
 	JsonType fields[FLEXIBLE_ARRAY_MEMBER];
 } RecordDetails;
 
-static inline struct varlena *
-unpack(Datum value)
-{
-	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
-
-	return unlikely(VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored))
-			   ? pg_detoast_datum_packed(stored)
-			   : stored;
-}
-
 static inline char *
 open_quote(StringInfo out, size_t room)
 {
@@ -138,7 +128,7 @@ write_float8(StringInfo out, Datum value, const JsonType *type)
 static inline void
 write_any_numeric(StringInfo out, Datum value, bool quoted)
 {
-	struct varlena *numeric = unpack(value);
+	struct varlena *numeric = scalar_unpack(value);
 	NumericParts parts;
 	size_t room = scalar_numeric_parts(VARDATA_ANY(numeric), VARSIZE_ANY_EXHDR(numeric), &parts);
 
@@ -163,7 +153,7 @@ write_numeric_quoted(StringInfo out, Datum value, const JsonType *type)
 static void
 write_text(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *text = unpack(value);
+	struct varlena *text = scalar_unpack(value);
 
 	json_write_string(out, VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text));
 }
@@ -171,7 +161,7 @@ write_text(StringInfo out, Datum value, const JsonType *type)
 static void
 write_bytea(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *bytes = unpack(value);
+	struct varlena *bytes = scalar_unpack(value);
 	size_t length = VARSIZE_ANY_EXHDR(bytes);
 	char *cursor = open_quote(out, 2 * length + 3);
 
@@ -239,7 +229,7 @@ json_write_timestamptz(StringInfo out, Datum value, const JsonType *type)
 static void
 write_json(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *json = unpack(value);
+	struct varlena *json = scalar_unpack(value);
 
 	json_write_json(out, VARDATA_ANY(json), VARSIZE_ANY_EXHDR(json));
 }
@@ -247,7 +237,7 @@ write_json(StringInfo out, Datum value, const JsonType *type)
 static void
 write_jsonb(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *jsonb = unpack(value);
+	struct varlena *jsonb = scalar_unpack(value);
 
 	json_write_jsonb(out, VARDATA_ANY(jsonb), VARSIZE_ANY_EXHDR(jsonb), false);
 }

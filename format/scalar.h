@@ -9,6 +9,19 @@
 #include "utils/date.h"
 #include "utils/uuid.h"
 
+#include "compat.h"
+
+/* Detoasts a varlena, which may keep a short header. */
+static inline struct varlena *
+scalar_unpack(Datum value)
+{
+	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+
+	if (unlikely(VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)))
+		return pg_detoast_datum_packed(stored);
+	return stored;
+}
+
 /*
  * Each function writes at the cursor and returns the new cursor.  It may also
  * scribble beyond that, but stays within SCALAR_ROOM unless it says otherwise.
