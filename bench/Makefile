@@ -1,5 +1,7 @@
 # The benchmark's server modules.  scripts/bench installs them into a private tree.
 
+VPATH = $(dir $(firstword $(MAKEFILE_LIST)))
+
 MODULES = bench_limits bench_usage
 
 PG_CFLAGS = -Wextra -Wno-unused-parameter
