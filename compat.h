@@ -22,6 +22,11 @@
 #include "varatt.h"
 #endif
 
+/* Before 16, PG_FUNCTION_INFO_V1 does not export the function itself. */
+#define COMPAT_SQL_FUNCTION(name)                                                                  \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \
+	PG_FUNCTION_INFO_V1(name)
+
 /* From 16 the server itself keeps the connection alive between changes. */
 #define COMPAT_SERVER_REPORTS_PROGRESS (PG_VERSION_NUM >= 160000)
 

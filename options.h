@@ -58,8 +58,9 @@ typedef struct Options
 	const struct Format *format;
 	List *format_options; /* DefElems, named as the format spells them */
 
-	/* A format may set this for the plugin that it stands in for. */
+	/* A format may set these for the plugin that it stands in for. */
 	bool missing_publications_ok;
+	bool truncates_parents; /* even where leaves keep their own names */
 } Options;
 
 extern void options_define_settings(void);

@@ -21,12 +21,13 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "functions/resync_checks.h"
 #include "functions/resync_lock.h"
 #include "functions/resync_scan.h"
 #include "relations.h"
 
-PG_FUNCTION_INFO_V1(filterdecode_resync);
+COMPAT_SQL_FUNCTION(filterdecode_resync);
 
 typedef struct Resync
 {

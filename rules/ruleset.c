@@ -32,6 +32,7 @@ struct RuleSet
 	Predicate *row_filter;
 	const char *route_by;
 	int actions;
+	bool truncates_parents;
 	ColumnPins *pins;
 };
 
@@ -65,6 +66,7 @@ ruleset_create(const Options *options)
 	RuleSet *set = palloc0(sizeof(RuleSet));
 
 	set->actions = options->actions;
+	set->truncates_parents = options->truncates_parents;
 	set->pins = columnpins_create();
 	if (options->publications)
 		set->publications =
@@ -236,7 +238,8 @@ ruleset_match(RuleSet *set, RelationName *table)
 		return NIL;
 	if (set->queries || set->views)
 		return match_selects(set, lineage, &base);
-	if (table->kind == RELKIND_PARTITIONED_TABLE && !set->publications && !set->included)
+	if (table->kind == RELKIND_PARTITIONED_TABLE && !set->publications && !set->included &&
+		!set->truncates_parents)
 		return NIL;
 	return list_make1(derive(&base, base.rule.named));
 }

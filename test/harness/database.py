@@ -155,6 +155,6 @@ class Slot:
         return result
 
     def wait_until_idle(self) -> None:
-        wait_until(lambda: self.db.value(
-            "SELECT NOT active FROM pg_replication_slots WHERE slot_name = %s", self.name),
+        wait_until(lambda: bool(self.db.value(
+            "SELECT NOT active FROM pg_replication_slots WHERE slot_name = %s", self.name)),
             "the slot's release")

@@ -86,7 +86,7 @@ class Server:
         else:
             self.run("initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "-E", "UTF8",
                      "--locale=C", "--no-sync")
-        settings = {**SETTINGS, "unix_socket_directories": self.folder}
+        settings: dict[str, Any] = {**SETTINGS, "unix_socket_directories": self.folder}
         if "output_plugin_libraries" in (self.data / "postgresql.conf").read_text():
             settings["output_plugin_libraries"] = PLUGINS
         self.configure(**{**settings, **self._settings})
@@ -104,7 +104,7 @@ class Server:
                                 env=environment, capture_output=True, **_server_account())
         if check and result.returncode != 0:
             raise RuntimeError(f"{program} failed: {result.stderr}\n{self.log()[-2000:]}")
-        return result.stdout
+        return str(result.stdout)
 
     def start(self) -> None:
         self.run("pg_ctl", "start", "-D", self.data, "-l", self.log_file, "-w", "-t", 300)
