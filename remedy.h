@@ -7,8 +7,15 @@
 
 #include "plan.h"
 
-extern char *remedy_sql(const Planner *planner, const TablePlan *plan, const RulePlan *rule,
-						const Problem *problem);
+/* The cheapest replica identity that serves all of a table's rules. */
+typedef struct Remedy
+{
+	const char *sql;
+	const char *obstacle; /* if not NULL, what running it would bring about */
+	bool is_full;
+} Remedy;
+
+extern Remedy remedy_find(const Planner *planner, const TablePlan *plan);
 extern char *remedy_hint(const Planner *planner, const TablePlan *plan, const RulePlan *rule,
 						 const Problem *problem);
 
