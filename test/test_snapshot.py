@@ -167,6 +167,7 @@ def test_an_expression_that_raises_follows_on_error_and_quotes_nothing(db, query
     ("VARIADIC '{{tables,t}}'::text[]", "22023"),
     ("'tables', 'missing'", "42P01"),
     ("'row-filter', 'missing = 1'", "42703"),
+    ("'format', 'pgoutput'", "0A000"),
 ])
 def test_bad_arguments_are_refused(db, arguments, sqlstate):
     db("CREATE TABLE t (id int)")
