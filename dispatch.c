@@ -69,7 +69,7 @@ unlabeled(Node *node)
 
 /* Returns NULL unless the clause compares a column with a constant. */
 static Requirement *
-read_comparison(Oid operator, Oid collation, List *args, bool is_array)
+read_comparison(Oid opno, Oid collation, List *args, bool is_array)
 {
 	Requirement *requirement;
 	RegProcedure hash_functions[2];
@@ -82,8 +82,7 @@ read_comparison(Oid operator, Oid collation, List *args, bool is_array)
 		return NULL;
 
 	/* Hashing a container can fail where comparing it does not. */
-	if (!op_strict(operator) ||
-		!get_op_hash_functions(operator, & hash_functions[0], &hash_functions[1]) ||
+	if (!op_strict(opno) || !get_op_hash_functions(opno, &hash_functions[0], &hash_functions[1]) ||
 		(get_typtype(exprType(list_nth(args, column))) != TYPTYPE_ENUM &&
 		 get_typtype(exprType(list_nth(args, column))) != TYPTYPE_BASE) ||
 		type_is_array(exprType(list_nth(args, column))))

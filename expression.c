@@ -16,8 +16,11 @@
 
 /* Leakproof functions raise no error that depends on their arguments. */
 static bool
-is_silent(Oid function)
+is_silent(Oid function, Oid collation, List *args)
 {
+	/* Except that a comparison between conflicting collations always fails. */
+	if (!OidIsValid(collation) && type_is_collatable(exprType(linitial(args))))
+		return false;
 	return function < FirstGenbkiObjectId && get_func_leakproof(function);
 }
 
@@ -30,11 +33,15 @@ may_raise(Node *node, void *arg)
 	switch (nodeTag(node))
 	{
 		case T_OpExpr:
-			if (!is_silent(((OpExpr *) node)->opfuncid))
+			if (!is_silent(((OpExpr *) node)->opfuncid,
+						   ((OpExpr *) node)->inputcollid,
+						   ((OpExpr *) node)->args))
 				return true;
 			break;
 		case T_ScalarArrayOpExpr:
-			if (!is_silent(((ScalarArrayOpExpr *) node)->opfuncid))
+			if (!is_silent(((ScalarArrayOpExpr *) node)->opfuncid,
+						   ((ScalarArrayOpExpr *) node)->inputcollid,
+						   ((ScalarArrayOpExpr *) node)->args))
 				return true;
 			break;
 		case T_Var:
@@ -52,36 +59,54 @@ may_raise(Node *node, void *arg)
 	return expression_tree_walker(node, may_raise, arg);
 }
 
-/* Planning evaluates constant parts, so it runs under the same settings. */
-static Expr *
-plan_pinned(Expr *expr)
+static void
+compile(Expression *expression, Expr *expr, ExprContext *context, bool is_predicate)
+{
+	*expression = (Expression){.context = context};
+	get_typlenbyval(exprType((Node *) expr), &expression->length, &expression->by_value);
+	expression->planned = vet_and_plan(expr);
+	expression->inputs = rule_inputs(expression->planned);
+	if (IsA(expression->planned, Var))
+	{
+		expression->attnum = ((Var *) expression->planned)->varattno;
+		return;
+	}
+
+	expression->may_raise = may_raise((Node *) expression->planned, NULL);
+	expr = copyObject(expression->planned);
+	convert_saop_to_hashed_saop((Node *) expr);
+	expression->state = is_predicate && is_andclause(expr)
+							? ExecInitQual(((BoolExpr *) expr)->args, NULL)
+							: ExecInitExpr(expr, NULL);
+}
+
+/* Compiling evaluates constant parts, so it runs under the same settings. */
+static void
+compile_pinned(Expression *expression, Expr *expr, ExprContext *context, bool is_predicate)
 {
 	int settings_level = pinning_pin_all();
 
-	expr = vet_and_plan(expr);
+	compile(expression, expr, context, is_predicate);
 	pinning_restore_all(settings_level);
-	return expr;
 }
 
 void
 expression_compile(Expression *expression, Expr *expr, ExprContext *context)
 {
-	*expression = (Expression){.context = context};
-	get_typlenbyval(exprType((Node *) expr), &expression->length, &expression->by_value);
-	if (!IsA(expr, Var))
-		expr = plan_pinned(expr);
-	expression->planned = expr;
-	expression->inputs = rule_inputs(expr);
-
 	if (IsA(expr, Var))
-	{
-		expression->attnum = ((Var *) expr)->varattno;
-		return;
-	}
-	expression->may_raise = may_raise((Node *) expr, NULL);
-	expr = copyObject(expr);
-	convert_saop_to_hashed_saop((Node *) expr);
-	expression->state = ExecInitExpr(expr, NULL);
+		compile(expression, expr, context, false);
+	else
+		compile_pinned(expression, expr, context, false);
+}
+
+/*
+ * As in WHERE, and unlike AND, a condition that is NULL ends the evaluation.  So
+ * a row that one kind of rule hides cannot make the next one raise an error.
+ */
+void
+expression_compile_predicate(Expression *expression, Expr *expr, ExprContext *context)
+{
+	compile_pinned(expression, expr, context, true);
 }
 
 /* The columns that it reads and that the new row has only TOAST pointers for. */

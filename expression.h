@@ -22,6 +22,7 @@ typedef struct Expression
 } Expression;
 
 extern void expression_compile(Expression *expression, Expr *expr, ExprContext *context);
+extern void expression_compile_predicate(Expression *expression, Expr *expr, ExprContext *context);
 extern Bitmapset *expression_unknown_inputs(const Expression *expression, const Change *change);
 extern bool expression_same_result(const Expression *expression, Cell a, Cell b);
 

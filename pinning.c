@@ -8,12 +8,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/bytea.h"
 #include "utils/float.h"
 #include "utils/guc.h"
+#include "utils/snapmgr.h"
 #include "utils/xml.h"
 
 #include "pinning.h"
@@ -76,6 +78,9 @@ pinning_restore_output(const OutputSettings *saved)
 /*
  * Pins all that parsing a rule, or printing a name or an amount of money,
  * depends on.  This is slower, but an abort undoes it.
+ *
+ * It also sets a snapshot, which a walsender lacks, and without which running
+ * a built-in SQL function such as round(1.5) would crash.
  */
 int
 pinning_pin_all(void)
@@ -107,11 +112,14 @@ pinning_pin_all(void)
 									 true,
 									 0,
 									 false);
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot()
+										   : GetCatalogSnapshot(ProcedureRelationId));
 	return nest_level;
 }
 
 void
 pinning_restore_all(int nest_level)
 {
+	PopActiveSnapshot();
 	AtEOXact_GUC(false, nest_level);
 }

@@ -20,14 +20,14 @@
 #include "rowfilter.h"
 
 static Expression *
-compile(RowFilter *filter, Expr *expr, ExprContext *context)
+compile_predicate(RowFilter *filter, Expr *expr, ExprContext *context)
 {
 	Expression *expression;
 
 	if (expr == NULL)
 		return NULL;
 	expression = palloc(sizeof(Expression));
-	expression_compile(expression, expr, context);
+	expression_compile_predicate(expression, expr, context);
 	filter->may_raise |= expression->may_raise;
 	return expression;
 }
@@ -43,12 +43,17 @@ rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *id
 		if (action > 0 && equal(rule->published[action], rule->published[action - 1]))
 			predicate = filter->predicates[action - 1];
 		else
-			predicate = compile(filter, rule_filter(rule, action), context);
+			predicate = compile_predicate(filter, rule_filter(rule, action), context);
 		filter->predicates[action] = predicate;
 		filter->judges_old_row[action] =
 			predicate == NULL || bms_is_subset(predicate->inputs, identity->logged);
 	}
-	filter->route = compile(filter, rule->route, context);
+
+	if (rule->route == NULL)
+		return;
+	filter->route = palloc(sizeof(Expression));
+	expression_compile(filter->route, rule->route, context);
+	filter->may_raise |= filter->route->may_raise;
 }
 
 /* As in WHERE, NULL does not match. */

@@ -10,10 +10,16 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_amop.h"
+#include "catalog/pg_amproc.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_range.h"
 #include "catalog/pg_type.h"
+#include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -121,6 +127,58 @@ typetree_domain_checks(Oid type)
 		ReleaseSysCache(tuple);
 	}
 	return checks;
+}
+
+/* Appends an operator family's support functions, and its operators' own. */
+List *
+typetree_family_functions(List *functions, Oid family)
+{
+	CatCList *support = SearchSysCacheList1(AMPROCNUM, ObjectIdGetDatum(family));
+	CatCList *operators = SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(family));
+
+	for (int i = 0; i < support->n_members; i++)
+		functions = lappend_oid(functions,
+								((Form_pg_amproc) GETSTRUCT(&support->members[i]->tuple))->amproc);
+	for (int i = 0; i < operators->n_members; i++)
+		functions =
+			lappend_oid(functions,
+						get_opcode(
+							((Form_pg_amop) GETSTRUCT(&operators->members[i]->tuple))->amopopr));
+	ReleaseSysCacheList(operators);
+	ReleaseSysCacheList(support);
+	return functions;
+}
+
+static List *
+append_class_functions(List *functions, Oid opclass)
+{
+	if (opclass < FirstNormalObjectId)
+		return functions;
+	return typetree_family_functions(functions, get_opclass_family(opclass));
+}
+
+static Oid
+range_subtype_class(Oid range)
+{
+	return GetSysCacheOid1(RANGETYPE, Anum_pg_range_rngsubopc, ObjectIdGetDatum(range));
+}
+
+/* The functions, other than built-in ones, that compare or hash it and its parts. */
+List *
+typetree_comparators(Oid type)
+{
+	List *functions = NIL;
+	ListCell *cell;
+
+	foreach (cell, typetree_flatten(type))
+	{
+		Oid part = lfirst_oid(cell);
+
+		functions = append_class_functions(functions, GetDefaultOpClass(part, BTREE_AM_OID));
+		functions = append_class_functions(functions, GetDefaultOpClass(part, HASH_AM_OID));
+		functions = append_class_functions(functions, range_subtype_class(part));
+	}
+	return functions;
 }
 
 /* Does its text depend on lc_monetary, search_path or other objects' names? */

@@ -9,6 +9,8 @@
 
 extern List *typetree_flatten(Oid type);
 extern List *typetree_domain_checks(Oid type);
+extern List *typetree_comparators(Oid type);
+extern List *typetree_family_functions(List *functions, Oid family);
 extern bool typetree_prints_by_session(Oid type);
 
 #endif

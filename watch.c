@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -30,6 +31,7 @@ typedef struct WatchedObject
 struct Watch
 {
 	bool everything;
+	bool overloads; /* any new function, operator, collation or label matters */
 	int nnotes;
 	WatchedObject notes[MAX_NOTES];
 	HTAB *objects;
@@ -73,6 +75,13 @@ anything_may_have_changed(Datum arg, int cache, uint32 hash)
 }
 
 static void
+overload_changed(Datum arg, int cache, uint32 hash)
+{
+	if (current != NULL && current->overloads)
+		current->everything = true;
+}
+
+static void
 register_callbacks(void)
 {
 	static bool registered = false;
@@ -84,6 +93,17 @@ register_callbacks(void)
 	CacheRegisterRelcacheCallback(relation_changed, 0);
 	CacheRegisterSyscacheCallback(TYPEOID, object_changed, 0);
 	CacheRegisterSyscacheCallback(PROCOID, object_changed, 0);
+	CacheRegisterSyscacheCallback(TYPENAMENSP, object_changed, 0);
+	CacheRegisterSyscacheCallback(COLLOID, overload_changed, 0);
+	CacheRegisterSyscacheCallback(ENUMOID, overload_changed, 0);
+	CacheRegisterSyscacheCallback(OPEROID, overload_changed, 0);
+	CacheRegisterSyscacheCallback(PROCOID, overload_changed, 0);
+
+	/* Built-in functions look these up as they run, so vetting depends on them. */
+	CacheRegisterSyscacheCallback(AMPROCNUM, anything_may_have_changed, 0);
+	CacheRegisterSyscacheCallback(CASTSOURCETARGET, anything_may_have_changed, 0);
+	CacheRegisterSyscacheCallback(CLAOID, anything_may_have_changed, 0);
+
 	CacheRegisterSyscacheCallback(NAMESPACEOID, anything_may_have_changed, 0);
 	CacheRegisterSyscacheCallback(PUBLICATIONOID, anything_may_have_changed, 0);
 	CacheRegisterSyscacheCallback(PUBLICATIONRELMAP, anything_may_have_changed, 0);
@@ -197,4 +217,24 @@ void
 watch_function(Oid function)
 {
 	watch_user_object(PROCOID, function);
+}
+
+void
+watch_overloads(void)
+{
+	if (current != NULL)
+		current->overloads = true;
+}
+
+/* Not all types, because each temporary table brings two. */
+void
+watch_type_name(Oid namespace, const char *name)
+{
+	NameData padded;
+
+	namestrcpy(&padded, name);
+	watch_object(TYPENAMENSP,
+				 GetSysCacheHashValue2(TYPENAMENSP,
+									   NameGetDatum(&padded),
+									   ObjectIdGetDatum(namespace)));
 }

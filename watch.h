@@ -22,4 +22,8 @@ extern void watch_relation(Oid relid);
 extern void watch_type(Oid type);
 extern void watch_function(Oid function);
 
+/* Declare that a rule's text has names whose meaning new objects can change. */
+extern void watch_overloads(void);
+extern void watch_type_name(Oid namespace, const char *name);
+
 #endif

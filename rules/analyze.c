@@ -16,6 +16,7 @@
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
+#include "parser/parse_type.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -23,6 +24,7 @@
 #include "rules/analyze.h"
 #include "rules/rule.h"
 #include "rules/vet.h"
+#include "watch.h"
 
 /* A position is in the rule's text, not in the command that passed it. */
 static void
@@ -192,6 +194,18 @@ unmask_remaining(Node *node, void *analysis)
 	return expression_tree_mutator(node, unmask_remaining, analysis);
 }
 
+/* The parser would lock a table to cast to its row type. */
+static void
+prepare_type_name(Analysis *analysis, const TypeName *type)
+{
+	char *schema;
+	char *name;
+
+	DeconstructQualifiedName(type->names, &schema, &name);
+	watch_type_name(get_namespace_oid(schema ? schema : "public", true), name);
+	vet_operand_type(analysis->pstate, type->location, typenameTypeId(analysis->pstate, type));
+}
+
 /* Refuses what would be unsafe even to analyze, and disguises the literals. */
 static bool
 prepare_raw(Node *node, void *arg)
@@ -207,6 +221,7 @@ prepare_raw(Node *node, void *arg)
 				disguise_literal(analysis, (A_Const *) node);
 			return false;
 		case T_TypeName:
+			prepare_type_name(analysis, (TypeName *) node);
 			return false;
 		case T_SubLink:
 			vet_expression(analysis->pstate, node);
@@ -280,6 +295,7 @@ analyze_begin(Analysis *analysis, const char *option, const char *text)
 						  .arg = analysis},
 	};
 	error_context_stack = &analysis->error_context;
+	watch_overloads();
 }
 
 void
@@ -294,7 +310,11 @@ analyze_end(Analysis *analysis)
 List *
 analyze_parse(Analysis *analysis, RawParseMode mode)
 {
-	return raw_parser(analysis->pstate->p_sourcetext, mode);
+	/*
+	 * The grammar builds 1+1+1... to any depth, and exprLocation() would follow
+	 * it off the stack.  Copying checks the depth.
+	 */
+	return copyObject(raw_parser(analysis->pstate->p_sourcetext, mode));
 }
 
 static void

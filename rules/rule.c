@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_collate.h"
@@ -97,6 +99,21 @@ rule_map_to_leaf(Expr *expr, Oid from, Relation leaf)
 	return (Expr *) map_variable_attnos((Node *) expr, RULE_VARNO, 0, map, InvalidOid, &whole_row);
 }
 
+/* The one system column that a generated column may read. */
+static Node *
+fix_tableoid(Node *node, void *leaf)
+{
+	if (node != NULL && IsA(node, Var) && ((Var *) node)->varattno == TableOidAttributeNumber)
+		return (Node *) makeConst(OIDOID,
+								  -1,
+								  InvalidOid,
+								  sizeof(Oid),
+								  ObjectIdGetDatum(RelationGetRelid((Relation) leaf)),
+								  false,
+								  true);
+	return expression_tree_mutator(node, fix_tableoid, leaf);
+}
+
 static Node *
 expand_virtual(Node *node, void *arg)
 {
@@ -111,7 +128,7 @@ expand_virtual(Node *node, void *arg)
 		!compat_column_is_virtual(TupleDescAttr(RelationGetDescr(leaf), var->varattno - 1)))
 		return expression_tree_mutator(node, expand_virtual, leaf);
 
-	definition = build_column_default(leaf, var->varattno);
+	definition = fix_tableoid(build_column_default(leaf, var->varattno), leaf);
 	if (!OidIsValid(var->varcollid) || var->varcollid == exprCollation(definition))
 		return definition;
 	collated = makeNode(CollateExpr);

@@ -42,7 +42,7 @@ typedef struct Vetting
 typedef enum Excuse
 {
 	EXCUSE_NONE,
-	EXCUSE_ENCODING, /* it depends on the database's encoding or an enum */
+	EXCUSE_CONSTANT, /* what it depends on is the same for every session */
 	EXCUSE_PRINTS, /* it prints its arguments */
 	EXCUSE_CASTS_TO_TEXT,
 	EXCUSE_CASTS_TO_JSON,
@@ -77,17 +77,33 @@ refuse(const Vetting *vetting, const char *construct, const char *hint)
 	vet_refuse(vetting->pstate, vetting->location, construct, hint);
 }
 
+/* Only the prefix TM makes a pattern for times depend on the locale. */
+static bool
+is_locale_free_pattern(Node *pattern)
+{
+	const char *written;
+
+	if (!IsA(pattern, Const) || ((Const *) pattern)->constisnull)
+		return false;
+	written = TextDatumGetCString(((Const *) pattern)->constvalue);
+	return strstr(written, "TM") == NULL && strstr(written, "tm") == NULL;
+}
+
 static Excuse
-excuse_for(Oid function)
+excuse_for(Oid function, List *args)
 {
 	switch (function)
 	{
+		case F_TO_CHAR_INTERVAL_TEXT:
+		case F_TO_CHAR_TIMESTAMP_TEXT:
+			return args != NIL && is_locale_free_pattern(llast(args)) ? EXCUSE_CONSTANT
+																	  : EXCUSE_NONE;
 		case F_CONVERT_FROM:
 		case F_CONVERT_TO:
 		case F_LENGTH_BYTEA_NAME:
 		case F_ENUM_FIRST:
 		case F_ENUM_LAST:
-			return EXCUSE_ENCODING;
+			return EXCUSE_CONSTANT;
 		case F_ARRAY_TO_STRING_ANYARRAY_TEXT:
 		case F_ARRAY_TO_STRING_ANYARRAY_TEXT_TEXT:
 		case F_CONCAT:
@@ -143,8 +159,7 @@ vet_cast(const Vetting *vetting, Oid from, Oid to)
 {
 	Oid function;
 
-	if (from >= FirstNormalObjectId &&
-		find_coercion_pathway(to, from, COERCION_EXPLICIT, &function) == COERCION_PATH_FUNC)
+	if (find_coercion_pathway(to, from, COERCION_EXPLICIT, &function) == COERCION_PATH_FUNC)
 		vet_function(vetting, function, NIL);
 }
 
@@ -171,26 +186,78 @@ vet_printed(const Vetting *vetting, Node *value, Excuse how)
 		vet_cast(vetting, type, TEXTOID);
 	if (how == EXCUSE_CASTS_TO_JSON)
 		foreach (cell, typetree_flatten(type))
-			vet_cast(vetting, lfirst_oid(cell), JSONOID);
+			if (lfirst_oid(cell) >= FirstNormalObjectId)
+				vet_cast(vetting, lfirst_oid(cell), JSONOID);
 }
 
 static const char *
 mutable_function_hint(Form_pg_proc form)
 {
 	for (int i = 0; i < form->pronargs; i++)
-		if (form->proargtypes.values[i] == TIMESTAMPTZOID)
-			return "If it depends on the time zone, apply AT TIME ZONE 'UTC' to its argument first.";
+		if (form->proargtypes.values[i] == TIMESTAMPTZOID || form->prorettype == TIMESTAMPTZOID)
+			return "If it depends on the time zone, apply AT TIME ZONE 'UTC' to its argument first, or cast a date to timestamp.";
 	return "Use a constant, or store the value in a column.";
+}
+
+/* For functions that the server finds through an operator class. */
+static void
+vet_support(const Vetting *vetting, List *functions)
+{
+	ListCell *cell;
+
+	foreach (cell, functions)
+		if (lfirst_oid(cell) >= FirstNormalObjectId)
+			vet_function(vetting, lfirst_oid(cell), NIL);
+}
+
+/* A function that takes any array, range or row may compare what is in it. */
+static bool
+is_generic(Form_pg_proc form)
+{
+	for (int i = 0; i < form->pronargs; i++)
+		if (form->proargtypes.values[i] == RECORDOID ||
+			(IsPolymorphicType(form->proargtypes.values[i]) &&
+			 form->proargtypes.values[i] != ANYENUMOID))
+			return true;
+	return false;
+}
+
+static void
+vet_compared(const Vetting *vetting, List *values)
+{
+	ListCell *cell;
+
+	foreach (cell, values)
+		vet_support(vetting, typetree_comparators(exprType(lfirst(cell))));
+}
+
+/* An anonymous row's type does not tell what is in it. */
+static void
+vet_row(const Vetting *vetting, RowExpr *row)
+{
+	if (row->row_typeid == RECORDOID)
+		vet_compared(vetting, row->args);
+}
+
+static Node *
+default_arguments(HeapTuple function)
+{
+	bool isnull;
+	Datum stored = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proargdefaults, &isnull);
+
+	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
 }
 
 static void
 vet_function(const Vetting *vetting, Oid function, List *args)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	Excuse excuse = excuse_for(function);
+	Excuse excuse = excuse_for(function, args);
 	const char *kind = NULL;
 	const char *hint = NULL;
 	Form_pg_proc form;
+	Node *defaults;
+	bool generic;
 	ListCell *cell;
 
 	if (!HeapTupleIsValid(tuple))
@@ -219,26 +286,35 @@ vet_function(const Vetting *vetting, Oid function, List *args)
 		kind = "table-locking function";
 		hint = "Name the partition instead.";
 	}
+	defaults = list_length(args) < form->pronargs ? default_arguments(tuple) : NULL;
+	generic = is_generic(form);
 	ReleaseSysCache(tuple);
 
 	if (kind != NULL)
 		refuse(vetting, psprintf("%s %s", kind, format_procedure(function)), hint);
-	if (excuse > EXCUSE_ENCODING)
+	if (excuse > EXCUSE_CONSTANT)
 		foreach (cell, args)
 			vet_printed(vetting, lfirst(cell), excuse);
+	else if (generic)
+		vet_compared(vetting, args);
+	(void) vet_node(defaults, unconstify(Vetting *, vetting));
 }
 
 static void
 vet_domain(const Vetting *vetting, Oid type)
 {
 	Vetting inner = *vetting;
+	Expr *checks = (Expr *) typetree_domain_checks(type);
 
 	inner.in_domain_check = true;
 	inner.planned = false;
-	(void) vet_node((Node *) typetree_domain_checks(type), &inner);
+	(void) vet_node((Node *) checks, &inner);
+	inner.planned = true;
+	if (checks != NULL && vetting->planned)
+		(void) vet_node((Node *) expression_planner(checks), &inner);
 }
 
-/* Reading a value from text checks every domain inside it. */
+/* Reading a value from text checks its domains, and orders its ranges' bounds. */
 static void
 vet_read_from_text(const Vetting *vetting, Oid type)
 {
@@ -246,7 +322,51 @@ vet_read_from_text(const Vetting *vetting, Oid type)
 
 	vet_operand_type(vetting->pstate, vetting->location, type);
 	foreach (cell, typetree_flatten(type))
+	{
 		vet_domain(vetting, lfirst_oid(cell));
+		if (type_is_range(lfirst_oid(cell)))
+			vet_support(vetting, typetree_comparators(lfirst_oid(cell)));
+	}
+}
+
+/* There a domain's CHECKs are planned as rows come, when no SQL function can run. */
+static void
+vet_built_from_text(const Vetting *vetting, Oid type)
+{
+	Vetting inner = *vetting;
+	ListCell *cell;
+
+	vet_read_from_text(vetting, type);
+	inner.in_domain_check = true;
+	inner.planned = true;
+	foreach (cell, typetree_flatten(type))
+		(void) vet_node((Node *) typetree_domain_checks(lfirst_oid(cell)), &inner);
+}
+
+static void
+vet_call(const Vetting *vetting, Oid function, List *args, Oid result)
+{
+	vet_function(vetting, function, args);
+
+	/* An extension may fill a row from text, as hstore's populate_record() does. */
+	if (function >= FirstNormalObjectId)
+		vet_built_from_text(vetting, result);
+
+	/* A range's constructor compares its bounds. */
+	if (type_is_range(result))
+		vet_support(vetting, typetree_comparators(result));
+}
+
+/* Lists of constants, and many views on a table, are looked up by hash. */
+static void
+vet_operator(const Vetting *vetting, Oid opno, List *args, Oid result)
+{
+	RegProcedure left;
+	RegProcedure right;
+
+	vet_call(vetting, get_opcode(opno), args, result);
+	if (get_op_hash_functions(opno, &left, &right))
+		vet_support(vetting, list_make2_oid(left, right));
 }
 
 /* A row's text could say 'now', so only immutable input functions will do. */
@@ -256,7 +376,7 @@ vet_io_cast(const Vetting *vetting, CoerceViaIO *cast)
 	ListCell *cell;
 
 	vet_printed(vetting, (Node *) cast->arg, EXCUSE_PRINTS);
-	vet_read_from_text(vetting, cast->resulttype);
+	vet_built_from_text(vetting, cast->resulttype);
 	foreach (cell, typetree_flatten(cast->resulttype))
 	{
 		Oid type = lfirst_oid(cell);
@@ -308,6 +428,9 @@ vet_row_comparison(const Vetting *vetting, RowCompareExpr *comparison)
 
 	foreach (cell, comparison->opnos)
 		vet_function(vetting, get_opcode(lfirst_oid(cell)), NIL);
+	foreach (cell, comparison->opfamilies)
+		vet_support(vetting, typetree_family_functions(NIL, lfirst_oid(cell)));
+	vet_compared(vetting, comparison->largs);
 }
 
 static void
@@ -349,17 +472,27 @@ vet_own_part(const Vetting *vetting, Node *node)
 					   "Name the table's own columns.");
 			break;
 		case T_FuncExpr:
-			vet_function(vetting, ((FuncExpr *) node)->funcid, ((FuncExpr *) node)->args);
+			vet_call(vetting,
+					 ((FuncExpr *) node)->funcid,
+					 ((FuncExpr *) node)->args,
+					 exprType(node));
 			break;
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_NullIfExpr:
-			vet_function(vetting, get_opcode(((OpExpr *) node)->opno), ((OpExpr *) node)->args);
+			vet_operator(vetting, ((OpExpr *) node)->opno, ((OpExpr *) node)->args, exprType(node));
 			break;
 		case T_ScalarArrayOpExpr:
-			vet_function(vetting,
-						 get_opcode(((ScalarArrayOpExpr *) node)->opno),
-						 ((ScalarArrayOpExpr *) node)->args);
+			vet_operator(vetting,
+						 ((ScalarArrayOpExpr *) node)->opno,
+						 ((ScalarArrayOpExpr *) node)->args,
+						 BOOLOID);
+			break;
+		case T_MinMaxExpr:
+			vet_compared(vetting, ((MinMaxExpr *) node)->args);
+			break;
+		case T_RowExpr:
+			vet_row(vetting, (RowExpr *) node);
 			break;
 		case T_RowCompareExpr:
 			vet_row_comparison(vetting, (RowCompareExpr *) node);
@@ -381,11 +514,9 @@ vet_own_part(const Vetting *vetting, Node *node)
 		case T_CollateExpr:
 		case T_Const:
 		case T_FieldSelect:
-		case T_MinMaxExpr:
 		case T_NamedArgExpr:
 		case T_NullTest:
 		case T_RelabelType:
-		case T_RowExpr:
 		case T_SubscriptingRef:
 			break;
 		default:
@@ -393,29 +524,47 @@ vet_own_part(const Vetting *vetting, Node *node)
 	}
 }
 
+/* An operator's own position, where exprLocation() gives its operand's. */
+static int
+own_location(const Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_FuncExpr:
+			return ((const FuncExpr *) node)->location;
+		case T_OpExpr:
+			return ((const OpExpr *) node)->location;
+		case T_SubLink:
+			return ((const SubLink *) node)->location;
+		default:
+			return -1;
+	}
+}
+
 static bool
 vet_node(Node *node, void *arg)
 {
 	Vetting vetting = *(Vetting *) arg;
+	bool operands_first;
 
-	if (node == NULL)
-		return false;
+	if (node == NULL || IsA(node, List))
+		return expression_tree_walker(node, vet_node, &vetting);
 	CHECK_FOR_INTERRUPTS();
-	if (!IsA(node, List))
+	if (vetting.pstate != NULL && !vetting.in_domain_check)
 	{
-		/* An operator's own position, where exprLocation() gives its operand's. */
-		int location = IsA(node, OpExpr)	 ? ((OpExpr *) node)->location
-					   : IsA(node, FuncExpr) ? ((FuncExpr *) node)->location
-											 : -1;
+		int location = own_location(node) >= 0 ? own_location(node) : exprLocation(node);
 
-		if (location < 0 && vetting.pstate != NULL && !IsA(node, RelabelType))
-			location = exprLocation(node);
-		if (location >= 0 && !vetting.in_domain_check)
+		if (location >= 0)
 			vetting.location = location;
-		vet_own_part(&vetting, node);
-		vet_operand_type(vetting.pstate, vetting.location, exprType(node));
 	}
-	return expression_tree_walker(node, vet_node, &vetting);
+
+	/* In now() - interval '1 day' it is now() that should be named. */
+	operands_first = IsA(node, OpExpr);
+	if (operands_first)
+		(void) expression_tree_walker(node, vet_node, &vetting);
+	vet_own_part(&vetting, node);
+	vet_operand_type(vetting.pstate, vetting.location, exprType(node));
+	return !operands_first && expression_tree_walker(node, vet_node, &vetting);
 }
 
 static void
@@ -438,7 +587,7 @@ vet_expression(ParseState *pstate, Node *expr)
 
 /*
  * Planning runs functions on constants, so vetting comes first.  It also brings
- * in default arguments and the bodies of SQL functions, so vetting comes again.
+ * in the bodies of built-in SQL functions, so vetting comes again.
  */
 Expr *
 vet_and_plan(Expr *expr)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from typing import Any, Iterable, Optional
+from typing import Any, Iterable, NamedTuple, Optional
 
 from harness.database import Event
 
@@ -12,59 +12,72 @@ def canonical(rows: Iterable[Event]) -> list[str]:
     return sorted(json.dumps(row, sort_keys=True, default=str) for row in rows)
 
 
+class Held(NamedTuple):
+    row: Event
+    route: Any
+    table: Optional[str]  # a view's rows come from inheritance children too; None is any
+
+
 class Replica:
-    """Fails on any event that does not fit the rows that it holds."""
+    """Fails on any event that does not fit the rows that it holds.
+
+    A row that moved in by an upsert lacks the columns that were listed as unchanged.
+    """
 
     def __init__(self, tolerate_unknown_deletes: bool = False) -> None:
-        self._copies: dict[str, list[tuple[Any, Event]]] = defaultdict(list)
+        self._copies: dict[str, list[Held]] = defaultdict(list)
         self._tolerate_unknown_deletes = tolerate_unknown_deletes
         self.told: set[str] = set()  # copies that had a skipped or a stale event
 
     def load(self, name: str, rows: Iterable[Event], route: Any = None) -> None:
-        self._copies[name] += [(route, row) for row in rows]
+        self._copies[name] += [Held(row, route, None) for row in rows]
 
     def rows(self, name: str) -> list[Event]:
         """A copy's rows; its name is the view's, or else schema.table."""
-        return [row for _, row in self._copies[name]]
+        return [held.row for held in self._copies[name]]
 
     def routed_rows(self, name: str) -> list[tuple[Any, Event]]:
-        return list(self._copies[name])
+        return [(held.route, held.row) for held in self._copies[name]]
 
     def apply(self, events: Iterable[Event]) -> None:
         for event in events:
             if "table" in event:
-                self._apply(event.get("view") or f"{event['schema']}.{event['table']}", event)
+                table = f"{event['schema']}.{event['table']}"
+                self._apply(event.get("view") or table, table, event)
 
-    def _apply(self, name: str, event: Event) -> None:
+    def _apply(self, name: str, table: str, event: Event) -> None:
         op, copy = event["op"], self._copies[name]
         if op in ("skipped", "stale"):
             self.told.add(name)
         elif op == "truncate":
-            copy.clear()
+            copy[:] = [held for held in copy if held.table not in (None, table)]
             if event.get("resync"):
                 self.told.discard(name)
         elif op == "insert":
             assert "unchanged" not in event, event
-            assert "key" not in event or self._find(copy, event) is None, f"duplicate: {event}"
-            copy.append((event.get("route"), event["new"]))
+            assert "key" not in event or name in self.told or (
+                self._find(copy, table, event) is None), f"duplicate: {event}"
+            copy.append(Held(event["new"], event.get("route"), table))
         elif op in ("update", "upsert", "delete"):
-            self._replace(copy, event)
+            self._replace(copy, table, event, strict=name not in self.told)
 
-    def _replace(self, copy: list[tuple[Any, Event]], event: Event) -> None:
-        index = self._find(copy, event)
+    def _replace(self, copy: list[Held], table: str, event: Event, strict: bool) -> None:
+        index = self._find(copy, table, event)
         may_be_absent = event["op"] == "upsert" or (
             event["op"] == "delete" and self._tolerate_unknown_deletes)
-        assert index is not None or may_be_absent, f"no such row: {event}"
-        old = copy.pop(index)[1] if index is not None else {}
-        assert index is None or event.get("old", old) == old, f"wrong old row: {event}"
+        old = copy.pop(index).row if index is not None else {}
+        if strict:
+            assert index is not None or may_be_absent, f"no such row: {event}"
+            assert old.items() <= event.get("old", old).items(), f"wrong old row: {event}"
         if event["op"] != "delete":
             kept = {name: old[name] for name in event.get("unchanged", []) if name in old}
-            copy.append((event.get("route"), {**kept, **event["new"]}))
+            copy.append(Held({**kept, **event["new"]}, event.get("route"), table))
 
     @staticmethod
-    def _find(copy: list[tuple[Any, Event]], event: Event) -> Optional[int]:
+    def _find(copy: list[Held], table: str, event: Event) -> Optional[int]:
         wanted = event["key"] if "key" in event else event["old"]
-        for index, (route, row) in enumerate(copy):
-            if route == event.get("route") and all(row.get(k) == v for k, v in wanted.items()):
+        for index, held in enumerate(copy):
+            if held.table in (None, table) and held.route == event.get("route") and all(
+                    held.row.get(name) == value for name, value in wanted.items()):
                 return index
         return None
