@@ -221,19 +221,12 @@ match_selects(RuleSet *set, const Lineage *lineage, const Match *base)
 	return matches;
 }
 
-/*
- * Returns the Rules that stream a table.  A partitioned table has no rows, but
- * it has rules where its name is what events carry, for the sake of TRUNCATE.
- */
-List *
-ruleset_match(RuleSet *set, RelationName *table)
+static List *
+match_rules(RuleSet *set, RelationName *table)
 {
-	Lineage *lineage;
+	Lineage *lineage = rule_lineage(table);
 	Match base = {0};
 
-	if (!table->publishable)
-		return NIL;
-	lineage = rule_lineage(table);
 	if (!match_table(set, lineage, &base))
 		return NIL;
 	if (set->queries || set->views)
@@ -242,6 +235,34 @@ ruleset_match(RuleSet *set, RelationName *table)
 		!set->truncates_parents)
 		return NIL;
 	return list_make1(derive(&base, base.rule.named));
+}
+
+/* The WAL has none of its rows, but a copy of its ancestor must have them. */
+static List *
+match_unlogged_leaf(RuleSet *set, RelationName *table)
+{
+	List *rules = match_rules(set, table);
+	ListCell *cell;
+
+	foreach (cell, rules)
+		if (!((Rule *) lfirst(cell))->named->publishable)
+			rules = foreach_delete_current(rules, cell);
+	return rules;
+}
+
+/*
+ * Returns the Rules that stream a table.  A partitioned table has no rows, but
+ * it has rules where its name is what events carry, for the sake of TRUNCATE.
+ */
+List *
+ruleset_match(RuleSet *set, RelationName *table)
+{
+	if (table->publishable)
+		return match_rules(set, table);
+	if (table->is_partition && table->kind == RELKIND_RELATION &&
+		get_rel_persistence(table->relid) == RELPERSISTENCE_UNLOGGED)
+		return match_unlogged_leaf(set, table);
+	return NIL;
 }
 
 static Select
