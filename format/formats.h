@@ -9,9 +9,10 @@
 
 extern const Format json_format;
 extern const Format pgoutput_format;
+extern const Format wal2json_format;
 
 /* The first is the default. */
-static const Format *const formats[] = {&json_format, &pgoutput_format};
+static const Format *const formats[] = {&json_format, &pgoutput_format, &wal2json_format};
 
 #define NUM_FORMATS ((int) lengthof(formats))
 
