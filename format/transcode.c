@@ -71,15 +71,12 @@ write_code_points(StringInfo out, const unsigned char *utf8)
 	}
 }
 
-/* Returns the length of the character, or 0 if it has no equivalent. */
-static int
-write_character(Transcoder *transcoder, StringInfo out, const char *text, int available)
+/* Returns false if the character has no equivalent. */
+static bool
+write_character(Transcoder *transcoder, StringInfo out, const char *text, int length)
 {
 	unsigned char utf8[MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1] = {0};
-	int length = pg_encoding_verifymbchar(transcoder->encoding, text, available);
 
-	if (length < 0)
-		return 0;
 	if (transcoder->encoding == PG_UTF8)
 		memcpy(utf8, text, length);
 	else if (!OidIsValid(transcoder->conversion.fn_oid) ||
@@ -90,9 +87,19 @@ write_character(Transcoder *transcoder, StringInfo out, const char *text, int av
 										 CStringGetDatum((char *) utf8),
 										 Int32GetDatum(length),
 										 BoolGetDatum(true))) != length)
-		return 0;
+		return false;
 	write_code_points(out, utf8);
-	return length;
+	return true;
+}
+
+static void
+write_replacement(StringInfo out, Untranslatable mode)
+{
+	if (mode == UNTRANSLATABLE_RAISES)
+		ereport(ERROR,
+				errcode(ERRCODE_UNTRANSLATABLE_CHARACTER),
+				errmsg("a character has no equivalent in UTF-8"));
+	write_code_unit(out, REPLACEMENT_CHARACTER);
 }
 
 static int
@@ -129,19 +136,15 @@ transcode_json(Transcoder *transcoder, StringInfo out, int start, Untranslatable
 		if (used > 0)
 			writer_append(out, text + done, used);
 		else
-			used = write_character(transcoder, out, text + done, length - done);
-
-		if (used == 0 && mode == UNTRANSLATABLE_RAISES)
-			ereport(ERROR,
-					errcode(ERRCODE_UNTRANSLATABLE_CHARACTER),
-					errmsg("a character has no equivalent in UTF-8"));
-		if (used == 0)
 		{
-			write_code_unit(out, REPLACEMENT_CHARACTER);
-			exact = false;
-			used = 1;
+			used = pg_encoding_verifymbchar(transcoder->encoding, text + done, length - done);
+			if (used < 0 || !write_character(transcoder, out, text + done, used))
+			{
+				write_replacement(out, mode);
+				exact = false;
+			}
 		}
-		done += used;
+		done += Max(used, 1);
 	}
 	pfree(text);
 	return exact;
