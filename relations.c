@@ -25,11 +25,17 @@
 #include "relations.h"
 
 static bool
-is_publishable(Form_pg_class form)
+is_user_table(Form_pg_class form)
 {
 	return (form->relkind == RELKIND_RELATION || form->relkind == RELKIND_PARTITIONED_TABLE) &&
-		   form->relpersistence == RELPERSISTENCE_PERMANENT && form->oid >= FirstNormalObjectId &&
+		   form->relpersistence != RELPERSISTENCE_TEMP && form->oid >= FirstNormalObjectId &&
 		   !OidIsValid(form->relrewrite);
+}
+
+static bool
+is_publishable(Form_pg_class form)
+{
+	return is_user_table(form) && form->relpersistence == RELPERSISTENCE_PERMANENT;
 }
 
 static bool
@@ -53,6 +59,7 @@ describe(Form_pg_class form)
 	relation->kind = form->relkind;
 	relation->is_partition = form->relispartition;
 	relation->publishable = is_publishable(form);
+	relation->unlogged = is_user_table(form) && !relation->publishable;
 	relation->schema = schema;
 	relation->name = pstrdup(NameStr(form->relname));
 	return relation;
@@ -153,6 +160,13 @@ List *
 relations_all_tables(void)
 {
 	return scan_relations(is_publishable);
+}
+
+/* The same and the unlogged tables, which can become publishable. */
+List *
+relations_all_tables_with_unlogged(void)
+{
+	return scan_relations(is_user_table);
 }
 
 List *

@@ -15,6 +15,7 @@ typedef struct RelationName
 	char kind;
 	bool is_partition;
 	bool publishable; /* a permanent user table, partitioned or not */
+	bool unlogged; /* a table that SET LOGGED would make publishable */
 	const char *schema;
 	const char *name;
 } RelationName;
@@ -23,6 +24,7 @@ extern RelationName *relations_describe(Oid relid);
 extern RelationName *relations_require(Oid relid);
 extern RelationName *relations_find(const char *schema, const char *name);
 extern List *relations_all_tables(void);
+extern List *relations_all_tables_with_unlogged(void);
 extern List *relations_all_views(void);
 extern List *relations_ancestors(Oid relid);
 extern Relation relations_open(Oid relid);

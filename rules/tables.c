@@ -36,12 +36,13 @@ typedef struct Member
 struct TableSet
 {
 	HTAB *members;
+	bool takes_unlogged; /* an exclusion must still hold after SET LOGGED */
 };
 
 TableSet *
 tables_create(void)
 {
-	TableSet *set = palloc(sizeof(TableSet));
+	TableSet *set = palloc0(sizeof(TableSet));
 	HASHCTL control = {
 		.keysize = sizeof(MemberKey),
 		.entrysize = sizeof(Member),
@@ -80,6 +81,12 @@ add_member(TableSet *set, MemberKey key, bool with_descendants, void *payload)
 	member->with_descendants |= with_descendants;
 }
 
+static List *
+candidates(const TableSet *set)
+{
+	return set->takes_unlogged ? relations_all_tables_with_unlogged() : relations_all_tables();
+}
+
 /* Adds one table by its exact name, which must exist.  The first payload stays. */
 RelationName *
 tables_add(TableSet *set, const char *option, const NamePattern *pattern, void *payload)
@@ -87,8 +94,9 @@ tables_add(TableSet *set, const char *option, const NamePattern *pattern, void *
 	RelationName *table = relations_find(pattern->schema, pattern->name);
 
 	if (table == NULL)
-		names_refuse_unmatched(option, "table", pattern, relations_all_tables());
-	relations_require_publishable(table);
+		names_refuse_unmatched(option, "table", pattern, candidates(set));
+	if (!(set->takes_unlogged && table->unlogged))
+		relations_require_publishable(table);
 	add_member(set, (MemberKey){.relid = table->relid}, !pattern->only, payload);
 	add_member(set, name_key(table->schema, table->name), !pattern->only, payload);
 	return table;
@@ -147,6 +155,7 @@ tables_from_option(const char *option, const char *text, bool is_exclusion)
 	List *tables;
 	ListCell *cell;
 
+	set->takes_unlogged = is_exclusion;
 	foreach (cell, names_parse_patterns(option, text))
 	{
 		NamePattern *pattern = lfirst(cell);
@@ -162,7 +171,7 @@ tables_from_option(const char *option, const char *text, bool is_exclusion)
 	if (wildcards == NIL)
 		return set;
 
-	tables = relations_all_tables();
+	tables = candidates(set);
 	pin_wildcard_matches(set, tables);
 	foreach (cell, wildcards)
 	{
