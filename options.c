@@ -190,7 +190,7 @@ parse_choice(const char *name, const char *value, const char *const *choices)
 	suggest_consider_all(&suggestion, choices);
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid value for option \"%s\": \"%s\"", name, value),
+			errmsg("invalid value for option \"%s\": \"%s\"", name, suggest_excerpt(value)),
 			errdetail("Valid values are %s.", valid.data),
 			suggest_errhint(&suggestion, ""));
 }
@@ -204,7 +204,7 @@ options_boolean(const char *name, const char *value)
 	if (value != NULL && !parse_bool(value, &result))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", name, value),
+				errmsg("invalid value for option \"%s\": \"%s\"", name, suggest_excerpt(value)),
 				errhint("Use \"on\" or \"off\"."));
 	return result;
 }
@@ -241,7 +241,7 @@ parse_actions(char *text)
 	if (!SplitIdentifierString(pstrdup(text), ',', &names))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", "actions", text),
+				errmsg("invalid value for option \"%s\": \"%s\"", "actions", suggest_excerpt(text)),
 				errhint("Separate the actions with commas."));
 	foreach (cell, names)
 		actions |= ACTION_BIT(parse_choice("actions", lfirst(cell), action_names));
@@ -302,6 +302,32 @@ apply(Options *options, const OptionSpec *spec, const char *value, size_t *rule_
 						spec->setting));
 }
 
+static void
+setting_error_context(void *spec)
+{
+	errcontext("setting \"%s\"", ((const OptionSpec *) spec)->setting);
+}
+
+/* A client that gave no such option needs to hear where the value came from. */
+static void
+blame_setting(ErrorContextCallback *context, int index)
+{
+	context->callback = setting_error_context;
+	context->arg = unconstify(OptionSpec *, &specs[index]);
+	context->previous = error_context_stack;
+	error_context_stack = context;
+}
+
+static void
+apply_setting(Options *options, int index, size_t *rule_bytes)
+{
+	ErrorContextCallback context;
+
+	blame_setting(&context, index);
+	apply(options, &specs[index], settings[index], rule_bytes);
+	error_context_stack = context.previous;
+}
+
 static const char *
 value_of(DefElem *option)
 {
@@ -318,6 +344,22 @@ format_named(const char *name)
 	return formats[parse_choice("format", required_text("format", name), names)];
 }
 
+/* Returns NULL if the setting is empty. */
+static const Format *
+format_from_setting(void)
+{
+	int index = find_spec("format");
+	ErrorContextCallback context;
+	const Format *format;
+
+	if (settings[index][0] == '\0')
+		return NULL;
+	blame_setting(&context, index);
+	format = format_named(settings[index]);
+	error_context_stack = context.previous;
+	return format;
+}
+
 /*
  * What the client says counts for more than a setting, and a setting for more
  * than the plugin name that we were loaded under.
@@ -325,7 +367,6 @@ format_named(const char *name)
 static const Format *
 choose_format(List *given, const char *plugin)
 {
-	const char *setting = settings[find_spec("format")];
 	const Format *implied = NULL;
 	ListCell *cell;
 
@@ -339,10 +380,10 @@ choose_format(List *given, const char *plugin)
 			if (formats[i]->implied_by && same_name(option->defname, formats[i]->implied_by))
 				implied = formats[i];
 	}
+	if (implied == NULL)
+		implied = format_from_setting();
 	if (implied != NULL)
 		return implied;
-	if (setting[0] != '\0')
-		return format_named(setting);
 	for (int i = 0; i < NUM_FORMATS; i++)
 		if (plugin != NULL && strcmp(plugin, formats[i]->name) == 0)
 			return formats[i];
@@ -366,7 +407,7 @@ refuse_unknown_option(const char *name, const Format *format)
 	suggest_consider_all(&suggestion, format->option_names);
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unrecognized option \"%s\"", name),
+			errmsg("unrecognized option \"%s\"", suggest_excerpt(name)),
 			suggest_errhint(&suggestion, ""));
 }
 
@@ -413,6 +454,6 @@ options_parse(List *given, const char *plugin)
 
 	for (int i = 0; i < NUM_OPTIONS; i++)
 		if (!seen[i] && settings[i][0] != '\0')
-			apply(options, &specs[i], settings[i], &rule_bytes);
+			apply_setting(options, i, &rule_bytes);
 	return options;
 }

@@ -12,6 +12,7 @@ typedef struct Suggestion
 	int distance;
 } Suggestion;
 
+extern const char *suggest_excerpt(const char *given);
 extern void suggest_consider(Suggestion *suggestion, const char *candidate);
 extern void suggest_consider_all(Suggestion *suggestion, const char *const *candidates);
 extern int suggest_errhint(const Suggestion *suggestion, const char *otherwise);

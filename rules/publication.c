@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -187,6 +188,7 @@ publication_set_reload(PublicationSet *set)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(fresh);
 
+		CHECK_FOR_INTERRUPTS();
 		definitions[i] = load_definition(set->entries[i].name);
 		MemoryContextSwitchTo(previous);
 		if (definitions[i] == NULL && set->entries[i].definition != NULL)
@@ -202,10 +204,36 @@ publication_set_reload(PublicationSet *set)
 	return lost;
 }
 
+/* Otherwise a name that is given twice would be reported twice. */
+static List *
+without_repeats(List *names)
+{
+	HASHCTL control = {.keysize = NAMEDATALEN,
+					   .entrysize = NAMEDATALEN,
+					   .hcxt = CurrentMemoryContext};
+	HTAB *seen = hash_create("filterdecode publication names",
+							 16,
+							 &control,
+							 HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+	List *distinct = NIL;
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		bool found;
+
+		(void) hash_search(seen, lfirst(cell), HASH_ENTER, &found);
+		if (!found)
+			distinct = lappend(distinct, lfirst(cell));
+	}
+	hash_destroy(seen);
+	return distinct;
+}
+
 PublicationSet *
 publication_set_create(const char *text, bool missing_ok)
 {
-	List *names = names_parse_identifiers("publications", text);
+	List *names = without_repeats(names_parse_identifiers("publications", text));
 	PublicationSet *set = palloc0(sizeof(PublicationSet));
 
 	set->context = CurrentMemoryContext;
