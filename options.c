@@ -81,7 +81,7 @@ static const OptionSpec specs[] = {
 
 #define NUM_OPTIONS ((int) lengthof(specs))
 
-static char *settings[NUM_OPTIONS];
+static char *settings[NUM_OPTIONS]; /* NULL where not set */
 
 /*
  * All settings are strings, because the server replaces a bad stored value of
@@ -97,7 +97,7 @@ options_define_settings(void)
 								   specs[i].description,
 								   NULL,
 								   &settings[i],
-								   "",
+								   NULL,
 								   PGC_USERSET,
 								   0,
 								   NULL,
@@ -227,7 +227,7 @@ required_text(const char *name, const char *value)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" is empty", name),
-				errhint("Give it a value, or leave it out."));
+				errhint("Give it a value, or leave it out; a setting is left out with RESET."));
 	return pstrdup(value);
 }
 
@@ -281,10 +281,16 @@ assign(Options *options, const OptionSpec *spec, const char *value)
 	return false;
 }
 
+static bool
+is_rule(const OptionSpec *spec)
+{
+	return spec->type == OPTION_RULE || spec->type == OPTION_REPEATED_RULE;
+}
+
 static void
 apply(Options *options, const OptionSpec *spec, const char *value, size_t *rule_bytes)
 {
-	if (value != NULL && (spec->type == OPTION_RULE || spec->type == OPTION_REPEATED_RULE))
+	if (value != NULL && is_rule(spec))
 		*rule_bytes += strlen(value);
 	if (*rule_bytes > MAX_RULE_BYTES || (value != NULL && strlen(value) > MAX_RULE_BYTES))
 		ereport(ERROR,
@@ -300,6 +306,13 @@ apply(Options *options, const OptionSpec *spec, const char *value, size_t *rule_
 					   spec->name),
 				errhint("Leave out the option and the setting \"%s\", or use format \"json\".",
 						spec->setting));
+}
+
+/* An empty rule counts, so that it is refused rather than taken for no rule. */
+static bool
+has_setting(int index)
+{
+	return settings[index] != NULL && (settings[index][0] != '\0' || is_rule(&specs[index]));
 }
 
 static void
@@ -344,7 +357,7 @@ format_named(const char *name)
 	return formats[parse_choice("format", required_text("format", name), names)];
 }
 
-/* Returns NULL if the setting is empty. */
+/* Returns NULL if there is no such setting. */
 static const Format *
 format_from_setting(void)
 {
@@ -352,7 +365,7 @@ format_from_setting(void)
 	ErrorContextCallback context;
 	const Format *format;
 
-	if (settings[index][0] == '\0')
+	if (!has_setting(index))
 		return NULL;
 	blame_setting(&context, index);
 	format = format_named(settings[index]);
@@ -453,7 +466,7 @@ options_parse(List *given, const char *plugin)
 	}
 
 	for (int i = 0; i < NUM_OPTIONS; i++)
-		if (!seen[i] && settings[i][0] != '\0')
+		if (!seen[i] && has_setting(i))
 			apply_setting(options, i, &rule_bytes);
 	return options;
 }

@@ -23,6 +23,6 @@ extern bool names_has_wildcard(const NamePattern *pattern);
 extern const char *names_schema(const NamePattern *pattern);
 extern bool names_match(const NamePattern *pattern, const RelationName *relation);
 extern void names_refuse_unmatched(const char *option, const char *noun, const NamePattern *pattern,
-								   List *candidates) pg_attribute_cold;
+								   List *candidates) __attribute__((noreturn));
 
 #endif

@@ -80,6 +80,19 @@ def test_a_misspelt_setting_is_an_error_until_it_is_reset(reader, loaded):
     assert len(reader.peek()) == 4
 
 
+@pytest.mark.parametrize("loaded", [False, True])
+def test_an_empty_rule_in_a_setting_is_not_taken_for_no_rule(reader, loaded):
+    if loaded:
+        reader.peek()
+    reader.session("SET filterdecode.views = 'x'; RESET filterdecode.views")
+    reader.session("BEGIN; SET LOCAL filterdecode.query = 'x'; COMMIT")
+    reader.session("SET filterdecode.tables = ''; SET filterdecode.on_error = ''")
+    with refused("22023", '"filterdecode.tables"', "RESET"):
+        reader.read()
+    reader.session("RESET filterdecode.tables")
+    assert len(reader.peek()) == 4
+
+
 @pytest.mark.parametrize("name, value", [("on_error", "skipp"), ("messages", "perhaps"),
                                          ("tables", " "), ("format", "xml")])
 def test_a_bad_setting_is_named_as_the_setting(reader, name, value):
