@@ -20,7 +20,7 @@ may_catch(int sqlstate, int flags)
 	int category = ERRCODE_TO_CATEGORY(sqlstate);
 
 	if (!(flags & GUARD_SERVER_CODE))
-		return sqlstate == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+		return category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
 			   sqlstate == ERRCODE_UNTRANSLATABLE_CHARACTER;
 
 	return category != ERRCODE_TRANSACTION_ROLLBACK && category != ERRCODE_INSUFFICIENT_RESOURCES &&
