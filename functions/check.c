@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/ruleutils.h"
 
+#include "compat.h"
 #include "functions/arguments.h"
 #include "functions/leaves.h"
 #include "pinning.h"
@@ -250,7 +251,7 @@ report_leaf_outside_wal(ReturnSetInfo *result, const Rule *rule)
 
 	add_problem(&report,
 				SEVERITY_WARNING,
-				psprintf("its rows are not streamed, because %s",
+				psprintf("its changes are not streamed, because %s",
 						 leaves_why_outside_wal(rule->leaf)));
 	if (rule->leaf->kind == RELKIND_RELATION)
 		report.fix = psprintf("ALTER TABLE %s SET LOGGED;", relations_quoted(rule->leaf));
@@ -262,8 +263,7 @@ discard_output(void *arg, const char *data, int length, bool positioned)
 {
 }
 
-PGDLLEXPORT Datum filterdecode_check(PG_FUNCTION_ARGS);
-PG_FUNCTION_INFO_V1(filterdecode_check);
+COMPAT_SQL_FUNCTION(filterdecode_check);
 
 Datum
 filterdecode_check(PG_FUNCTION_ARGS)

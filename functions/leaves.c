@@ -12,6 +12,41 @@
 
 #include "functions/leaves.h"
 
+static List *
+append_children_outside_wal(List *tables, Oid parent, List **seen)
+{
+	ListCell *cell;
+
+	foreach (cell, find_inheritance_children(parent, NoLock))
+	{
+		RelationName *child = relations_describe(lfirst_oid(cell));
+
+		if (child == NULL || child->publishable || isAnyTempNamespace(child->namespace) ||
+			list_member_oid(*seen, child->relid))
+			continue;
+		*seen = lappend_oid(*seen, child->relid);
+		tables = lappend(tables, child);
+	}
+	return tables;
+}
+
+/* RelationNames of the publishable tables, and then of their other descendants. */
+static List *
+tables_and_descendants(void)
+{
+	List *tables = relations_all_tables();
+	List *seen = NIL;
+
+	for (int i = 0; i < list_length(tables); i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		tables = append_children_outside_wal(tables,
+											 ((RelationName *) list_nth(tables, i))->relid,
+											 &seen);
+	}
+	return tables;
+}
+
 /* Returns whether the lock is new, so that what we knew may be out of date. */
 static bool
 lock_relation(Oid relid)
@@ -77,7 +112,7 @@ leaves_lock(RuleSet *rules)
 		bool any_new = false;
 		ListCell *cell;
 
-		foreach (cell, relations_all_tables())
+		foreach (cell, tables_and_descendants())
 		{
 			RelationName *table = lfirst(cell);
 			List *matched = ruleset_match(rules, table);
@@ -93,48 +128,27 @@ leaves_lock(RuleSet *rules)
 	}
 }
 
-static List *
-append_children_outside_wal(List *tables, Oid parent, List **seen)
-{
-	ListCell *cell;
-
-	foreach (cell, find_inheritance_children(parent, NoLock))
-	{
-		RelationName *child = relations_describe(lfirst_oid(cell));
-
-		if (child == NULL || child->publishable || isAnyTempNamespace(child->namespace) ||
-			list_member_oid(*seen, child->relid))
-			continue;
-		*seen = lappend_oid(*seen, child->relid);
-		tables = lappend(tables, child);
-	}
-	return tables;
-}
-
 /*
  * The Rules, unresolved, that unlogged and foreign leaves would have.  A SELECT
- * on their parent returns their rows, but no stream can.
+ * on their parent sees their changes, but no stream can.
  */
 List *
 leaves_outside_wal(RuleSet *rules)
 {
-	List *tables = relations_all_tables();
-	List *seen = NIL;
 	List *missed = NIL;
+	ListCell *cell;
 
-	for (int i = 0; i < list_length(tables); i++)
+	foreach (cell, tables_and_descendants())
 	{
-		RelationName *table = list_nth(tables, i);
-		ListCell *cell;
+		RelationName *table = lfirst(cell);
+		ListCell *rule;
 
-		CHECK_FOR_INTERRUPTS();
-		tables = append_children_outside_wal(tables, table->relid, &seen);
 		if (table->publishable || table->kind == RELKIND_PARTITIONED_TABLE)
 			continue;
 		table->publishable = true;
-		foreach (cell, ruleset_match(rules, table))
-			if (((Rule *) lfirst(cell))->requested || ((Rule *) lfirst(cell))->named != table)
-				missed = lappend(missed, lfirst(cell));
+		foreach (rule, ruleset_match(rules, table))
+			if (((Rule *) lfirst(rule))->requested || ((Rule *) lfirst(rule))->named != table)
+				missed = lappend(missed, lfirst(rule));
 	}
 	return missed;
 }

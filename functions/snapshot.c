@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "deliver.h"
 #include "format/formats.h"
 #include "functions/arguments.h"
@@ -175,7 +176,7 @@ readable_leaves(const Planner *planner, Snapshot snapshot)
 }
 
 static void
-warn_of_rows_outside_wal(RuleSet *rules)
+warn_of_leaves_outside_wal(RuleSet *rules, List *readable)
 {
 	const RelationName *reported = NULL;
 	ListCell *cell;
@@ -187,11 +188,12 @@ warn_of_rows_outside_wal(RuleSet *rules)
 		if (leaf != reported)
 			ereport(WARNING,
 					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("the rows of table \"%s\" are left out, because %s",
+					errmsg("changes to table \"%s\" are not streamed, because %s",
 						   relations_label(leaf),
 						   leaves_why_outside_wal(leaf)),
-					errdetail(
-						"Its changes are not in the WAL, so no stream could keep them current."));
+					list_member_oid(readable, leaf->relid)
+						? errdetail("The snapshot has its rows as they are now.")
+						: errdetail("The snapshot leaves its rows out."));
 		reported = leaf;
 	}
 }
@@ -215,7 +217,7 @@ start_load(Options *options)
 
 	MemoryContextSwitchTo(planner->row_context);
 	leaves = readable_leaves(planner, load->snapshot);
-	warn_of_rows_outside_wal(planner->rules);
+	warn_of_leaves_outside_wal(planner->rules, leaves);
 	MemoryContextSwitchTo(load->stream->context);
 	load->tables = list_copy(leaves);
 	return load;
@@ -283,8 +285,7 @@ end_load(Datum arg)
 	UnregisterSnapshot(load->snapshot);
 }
 
-PGDLLEXPORT Datum filterdecode_snapshot(PG_FUNCTION_ARGS);
-PG_FUNCTION_INFO_V1(filterdecode_snapshot);
+COMPAT_SQL_FUNCTION(filterdecode_snapshot);
 
 Datum
 filterdecode_snapshot(PG_FUNCTION_ARGS)

@@ -91,16 +91,17 @@ def test_inheritance_children_are_read_once(db):
     assert ids(snapshot(db, query="TABLE ONLY t")) == [1]
 
 
-def test_unlogged_and_foreign_leaves_are_left_out_with_a_warning(db):
+def test_unlogged_and_foreign_leaves_get_a_warning(db):
     db("""CREATE TABLE t (id int) PARTITION BY LIST (id);
           CREATE TABLE logged PARTITION OF t FOR VALUES IN (1);
           CREATE UNLOGGED TABLE fleeting PARTITION OF t FOR VALUES IN (2);
           INSERT INTO t VALUES (1), (2);
           CREATE FOREIGN DATA WRAPPER nothing; CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing;
           CREATE FOREIGN TABLE remote PARTITION OF t FOR VALUES IN (3) SERVER nowhere""")
-    assert ids(snapshot(db, tables="t")) == [1]
+    assert ids(snapshot(db, tables="t")) == [1, 2]
     unlogged, foreign = db.take_warnings()
-    assert "fleeting" in unlogged and "remote" in foreign
+    assert "fleeting" in unlogged and "has its rows" in unlogged
+    assert "remote" in foreign and "leaves its rows out" in foreign
     assert ids(snapshot(db, tables="t", exclude_tables="*.fleeting, *.remote")) == [1]
     assert db.take_warnings() == []
 
