@@ -15,3 +15,9 @@ def test_a_stand_in_is_a_relative_link_to_the_plugin(server, name):
 
     assert link.samefile(libraries / "filterdecode.so")
     assert not os.path.isabs(os.readlink(link))
+
+
+def test_the_extension_can_be_created_and_called(db):
+    db("CREATE EXTENSION filterdecode; CREATE TABLE t (id int PRIMARY KEY)")
+
+    assert db("SELECT status FROM filterdecode.check('tables', 't')") == [("ok",)]
