@@ -176,7 +176,8 @@ read_option(Wal2jsonOptions *options, DefElem *option)
 Wal2jsonOptions
 wal2json_read_options(const Options *common)
 {
-	bool messages_are_set = GetConfigOption("filterdecode.messages", false, false)[0] != '\0';
+	const char *messages_setting = GetConfigOption("filterdecode.messages", false, false);
+	bool messages_are_set = messages_setting != NULL && messages_setting[0] != '\0';
 	Wal2jsonOptions options = {
 		.version = 1,
 		.include_transaction = true,
