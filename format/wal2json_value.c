@@ -17,23 +17,12 @@
 #include "utils/float.h"
 #include "utils/lsyscache.h"
 
-#include "compat.h"
 #include "format/json_document.h"
 #include "format/json_string.h"
 #include "format/scalar.h"
 #include "format/wal2json_value.h"
 
 #define MAX_IDLE_SCRATCH (64 * 1024)
-
-static inline struct varlena *
-unpack(Datum value)
-{
-	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
-
-	return unlikely(VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored))
-			   ? pg_detoast_datum_packed(stored)
-			   : stored;
-}
 
 static inline char *
 open_quote(StringInfo out, size_t room)
@@ -113,7 +102,7 @@ write_float8(StringInfo out, Datum value, const JsonType *type)
 static void
 write_numeric(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *numeric = unpack(value);
+	struct varlena *numeric = scalar_unpack(value);
 	NumericParts parts;
 	size_t room = scalar_numeric_parts(VARDATA_ANY(numeric), VARSIZE_ANY_EXHDR(numeric), &parts);
 
@@ -148,7 +137,7 @@ write_finite_number(StringInfo out, Datum value, const JsonType *type)
 static void
 write_text(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *text = unpack(value);
+	struct varlena *text = scalar_unpack(value);
 
 	json_write_string(out, VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text));
 }
@@ -156,7 +145,7 @@ write_text(StringInfo out, Datum value, const JsonType *type)
 static void
 write_bytea(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *bytes = unpack(value);
+	struct varlena *bytes = scalar_unpack(value);
 	size_t length = VARSIZE_ANY_EXHDR(bytes);
 	char *cursor = open_quote(out, 2 * length);
 
@@ -249,7 +238,7 @@ write_timestamptz(StringInfo out, Datum value, const JsonType *type)
 static void
 write_jsonb(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *jsonb = unpack(value);
+	struct varlena *jsonb = scalar_unpack(value);
 	StringInfo scratch = type->details;
 
 	scratch->len = 0;
