@@ -109,6 +109,78 @@ is_excluded(const RuleSet *set, const Lineage *lineage)
 	return set->excluded && tables_highest_match(set->excluded, lineage);
 }
 
+static bool
+lineage_has(const Lineage *lineage, Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, lineage->members)
+		if (((RelationName *) lfirst(cell))->relid == relid)
+			return true;
+	return false;
+}
+
+/* Does the view read the table, or a partition that goes by the table's name? */
+static bool
+view_reads(const View *view, const Lineage *lineage)
+{
+	if (view->table->relid == lineage->table->relid ||
+		(view->with_descendants && lineage_has(lineage, view->table->relid)))
+		return true;
+	return lineage->table->kind == RELKIND_PARTITIONED_TABLE && view->table->is_partition &&
+		   list_member_oid(relations_ancestors(view->table->relid), lineage->table->relid);
+}
+
+static bool
+query_reads(const QuerySet *queries, const Lineage *lineage)
+{
+	ListCell *cell;
+
+	foreach (cell, lineage->members)
+		if (query_find(queries, lfirst(cell), foreach_current_index(cell) > 0) != NULL)
+			return true;
+	if (lineage->table->kind != RELKIND_PARTITIONED_TABLE)
+		return false;
+	foreach (cell, relations_all_tables())
+	{
+		RelationName *table = lfirst(cell);
+
+		if (table->is_partition && query_find(queries, table, false) != NULL &&
+			list_member_oid(relations_ancestors(table->relid), lineage->table->relid))
+			return true;
+	}
+	return false;
+}
+
+/* With queries or views, it is their copies that a lost publication leaves stale. */
+static List *
+losses_by_select(const RuleSet *set, List *unpublished)
+{
+	List *lost = NIL;
+	ListCell *cell;
+
+	foreach (cell, unpublished)
+	{
+		LostRule *loss = lfirst(cell);
+		Lineage *lineage = rule_lineage(loss->table);
+		ListCell *view;
+
+		if (set->queries && query_reads(set->queries, lineage))
+			lost = lappend(lost, loss);
+		foreach (view, set->views ? viewset_all(set->views) : NIL)
+		{
+			LostRule *own;
+
+			if (!view_reads(lfirst(view), lineage))
+				continue;
+			own = palloc(sizeof(LostRule));
+			*own = (LostRule){loss->table, pstrdup(((View *) lfirst(view))->name), loss->reason};
+			lost = lappend(lost, own);
+		}
+	}
+	return lost;
+}
+
 /* Reads the stored rules again, which outdates every Rule.  Returns LostRules. */
 List *
 ruleset_reload(RuleSet *set)
@@ -118,6 +190,8 @@ ruleset_reload(RuleSet *set)
 
 	if (set->publications)
 		lost = publication_set_reload(set->publications);
+	if (set->queries || set->views)
+		lost = losses_by_select(set, lost);
 	if (set->views)
 		lost = list_concat(lost, viewset_reload(set->views));
 

@@ -236,6 +236,13 @@ viewset_count(const ViewSet *set)
 	return list_length(set->reading->views);
 }
 
+/* The usable Views; they last until the next reload. */
+List *
+viewset_all(const ViewSet *set)
+{
+	return set->reading->views;
+}
+
 static NamedView *
 find_by_name(const Reading *reading, const char *name)
 {

@@ -11,6 +11,7 @@ typedef struct ViewSet ViewSet;
 
 extern ViewSet *viewset_create(const char *text);
 extern int viewset_count(const ViewSet *set);
+extern List *viewset_all(const ViewSet *set);
 extern List *viewset_reload(ViewSet *set);
 extern bool viewset_would_include(const ViewSet *set, Oid relid);
 extern List *viewset_on_table(ViewSet *set, Oid relid);

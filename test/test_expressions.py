@@ -166,7 +166,8 @@ def through_walsender(slot, **options):
     return changes([parse_json(line) for line in result.stdout.splitlines()])
 
 
-@pytest.mark.parametrize("rule", [{"query": SELECT_ALL}, {"views": "computed"}], ids=["query", "view"])
+@pytest.mark.parametrize("rule", [{"query": SELECT_ALL}, {"views": "computed"}],
+                         ids=["query", "view"])
 def test_computed_columns_equal_the_select_whatever_the_readers_settings(db, slot, rule):
     expected = by_expression(db.result(SELECT_ALL))
     db(f"""ALTER DATABASE {db.name} SET TimeZone = 'Asia/Kolkata';
@@ -197,6 +198,19 @@ def test_filters_choose_the_rows_that_the_select_does(db, slot):
     for event in through_walsender(slot, views="filters.*"):
         streamed.setdefault(event["view"], []).append(event["new"])
     assert streamed == expected
+
+
+def test_built_in_sql_functions_on_constants_run_in_a_walsender(db):
+    db("""CREATE DOMAIN small AS int CHECK (VALUE < round(3.5));
+          CREATE TABLE t (id int PRIMARY KEY, a text)""")
+    slots = {value: db.slot() for value in ("round(1.5)", "id::small", "'{1}'::small[]")}
+    unplannable = db.slot()
+    db("INSERT INTO t VALUES (1, '{2}')")
+    for value, slot in slots.items():
+        query = f"SELECT {value} AS x FROM t"
+        assert [event["new"] for event in through_walsender(slot, query=query)] == db.result(query)
+    refused = unplannable.recvlogical(query="SELECT a::small[] FROM t")
+    assert b"a domain whose CHECK uses sql function round" in refused.stderr
 
 
 def test_output_columns_are_named_as_the_select_names_them(db):

@@ -124,11 +124,13 @@ class Example:
     def draw_write(self):
         rng = self.rng
         where = rng.choice([f"id % 3 = {rng.randrange(3)}", f"tenant = {rng.randrange(3)}"])
-        kind = rng.choices(["insert", "update", "rekey", "delete", "truncate"], [30, 40, 8, 8, 1])[0]
+        [kind] = rng.choices(["insert", "update", "rekey", "delete", "truncate"],
+                             [30, 40, 8, 8, 1])
         if kind == "insert":
             rows = ", ".join(f"({', '.join(map(self.draw_value, COLUMNS))})" for _ in range(3))
             table = rng.choice(self.leaves) if self.layout == "inherited" else "t"
-            return f"INSERT INTO {table} ({', '.join(COLUMNS)}) VALUES {rows} ON CONFLICT DO NOTHING"
+            return (f"INSERT INTO {table} ({', '.join(COLUMNS)}) VALUES {rows} "
+                    "ON CONFLICT DO NOTHING")
         if kind == "update":
             assignments = [f"{column} = {self.draw_value(column)}"
                            for column in rng.sample(list(COLUMNS)[1:], rng.randint(1, 2))]
