@@ -19,3 +19,6 @@ EXCEPTION WHEN OTHERS THEN
     RETURN SQLSTATE || ' ' || SQLERRM;
 END
 $$;
+
+-- A slot sees only WAL that is flushed.
+ALTER DATABASE :"DBNAME" SET synchronous_commit = local;
