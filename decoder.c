@@ -6,13 +6,12 @@
 
 #include "access/xact.h"
 #include "replication/origin.h"
-#include "replication/walsender.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "client.h"
 #include "compat.h"
 #include "decoder.h"
 #include "deliver.h"
@@ -24,30 +23,12 @@
 
 #define CHANGES_PER_PROGRESS 100
 
-static void
-send_to_client(void *arg, const char *data, int length, bool positioned)
-{
-	LogicalDecodingContext *ctx = arg;
-
-	OutputPluginPrepareWrite(ctx, positioned);
-	appendBinaryStringInfo(ctx->out, data, length);
-	OutputPluginWrite(ctx, positioned);
-}
-
-/* It ends each message with a newline, so batching changes nothing for it. */
-static bool
-client_is_pg_recvlogical(const LogicalDecodingContext *ctx)
-{
-	bool through_sql = ctx->output_writer_private != NULL;
-
-	return am_walsender && !through_sql && strcmp(application_name, "pg_recvlogical") == 0;
-}
-
 static Stream *
 open_stream(LogicalDecodingContext *ctx)
 {
+	Client *client = client_create(ctx);
 	Options *options = options_parse(ctx->output_plugin_options, NameStr(ctx->slot->data.plugin));
-	Stream *stream = stream_create(options, client_is_pg_recvlogical(ctx), send_to_client, ctx);
+	Stream *stream = stream_create(options, client_is_pg_recvlogical(client), client_send, client);
 
 	MemoryContextSwitchTo(stream->planner.row_context);
 	survey_tables(&stream->planner);
@@ -121,6 +102,16 @@ report_lost_rules(Stream *stream, List *lost)
 	}
 }
 
+static void
+arrive_in(Decoder *decoder, const ReorderBufferTXN *txn)
+{
+	decoder->arrival_pending = false;
+	report_lost_rules(decoder->stream,
+					  plancache_begin(decoder->plans,
+									  txn->first_lsn,
+									  decoder->ctx->reader->ReadRecPtr));
+}
+
 /* Without progress reports, a long filtered stretch would time out. */
 static inline void
 arrive_at(Decoder *decoder, XLogRecPtr lsn)
@@ -132,6 +123,8 @@ arrive_at(Decoder *decoder, XLogRecPtr lsn)
 		OutputPluginUpdateProgress(decoder->ctx, false);
 	}
 	decoder->stream->lsn = lsn;
+	if (unlikely(decoder->arrival_pending))
+		arrive_in(decoder, decoder->stream->txn);
 	report_lost_rules(decoder->stream, plancache_refresh(decoder->plans));
 }
 
@@ -141,15 +134,6 @@ arrive_at_change(Decoder *decoder, ReorderBufferChange *change)
 	decoder->stream->subtransaction = change->txn;
 	decoder->stream->formatter->subtransaction = change->txn->xid;
 	arrive_at(decoder, change->lsn);
-}
-
-static void
-arrive_in(Decoder *decoder, const ReorderBufferTXN *txn)
-{
-	report_lost_rules(decoder->stream,
-					  plancache_begin(decoder->plans,
-									  txn->first_lsn,
-									  decoder->ctx->reader->ReadRecPtr));
 }
 
 void
@@ -278,7 +262,7 @@ decoder_commit(Decoder *decoder, XLogRecPtr commit_lsn)
 	leave(previous);
 }
 
-/* The catalogs can be read only at the milestones that open a stretch of changes. */
+/* Reads no catalog: only at a change does the server guard against a concurrent abort. */
 void
 decoder_milestone(Decoder *decoder, const Milestone *milestone)
 {
@@ -303,7 +287,6 @@ decoder_milestone(Decoder *decoder, const Milestone *milestone)
 			break;
 	}
 	stream_milestone(decoder->stream, milestone);
-	if (decoder->stream->txn != NULL)
-		arrive_in(decoder, milestone->txn);
+	decoder->arrival_pending = decoder->stream->txn != NULL;
 	leave(previous);
 }

@@ -16,6 +16,7 @@ typedef struct Decoder
 	Stream *stream;
 	PlanCache *plans;
 	int changes_since_progress;
+	bool arrival_pending; /* the plans have yet to hear of the transaction */
 } Decoder;
 
 extern Decoder *decoder_start(LogicalDecodingContext *ctx);

@@ -47,7 +47,7 @@ typedef struct Child
 
 static void write_container(StringInfo out, const JsonbContainer *container, bool spaced);
 
-static void
+static pg_noinline void
 write_number(StringInfo out, const char *numeric)
 {
 	NumericParts parts;
@@ -56,7 +56,7 @@ write_number(StringInfo out, const char *numeric)
 	writer_commit(out, scalar_numeric(writer_reserve(out, room), &parts));
 }
 
-static inline void
+static pg_attribute_always_inline void
 write_next(StringInfo out, Child *child, bool spaced)
 {
 	JEntry entry = *child->entry++;

@@ -120,30 +120,44 @@ write_block(char *cursor, const char *text)
 	return cursor + (BLOCK - done);
 }
 
-/* Up to two blocks, as a head and a tail that overlap where they must. */
-static inline char *
-write_short(char *cursor, const char *text, size_t length)
+/* Subtracting sets the high bit of a byte that is too small. */
+static inline bool
+word_needs_escape(uint64 word)
 {
-	char gathered[BLOCK];
+	const uint64 ones = UINT64CONST(0x0101010101010101);
+	uint64 control_or_quote = (word ^ (ones * 0x02)) - ones * 0x21; /* moves '"' to 0x20 */
+	uint64 backslash = (word ^ (ones * '\\')) - ones;
 
+	return ((control_or_quote | backslash) & ~word & (ones * 0x80)) != 0;
+}
+
+/* Copies "width" bytes from each end, which together cover the text. */
+static pg_attribute_always_inline bool
+copy_ends_if_plain(char *cursor, const char *text, size_t length, size_t width)
+{
+	uint64 head = UINT64CONST(0x2020202020202020);
+	uint64 tail = head;
+
+	memcpy(cursor, text, width);
+	memcpy(cursor + length - width, text + length - width, width);
+	if (width == BLOCK)
+		return (find_escapes(text) | find_escapes(text + length - BLOCK)) == 0;
+	memcpy(&head, text, width);
+	memcpy(&tail, text + length - width, width);
+	return !word_needs_escape(head) && !word_needs_escape(tail);
+}
+
+/* For less than two blocks, without reading past the end. */
+static pg_attribute_always_inline bool
+copy_short_if_plain(char *cursor, const char *text, size_t length)
+{
 	if (length >= BLOCK)
-	{
-		if (find_escapes(text) | find_escapes(text + length - BLOCK))
-			return write_bytes(cursor, text, text + length);
-		memcpy(cursor, text, BLOCK);
-		memcpy(cursor + length - BLOCK, text + length - BLOCK, BLOCK);
-		return cursor + length;
-	}
-	if (length < BLOCK / 2)
-		return write_bytes(cursor, text, text + length);
-
-	memcpy(gathered, text, BLOCK / 2);
-	memcpy(gathered + BLOCK / 2, text + length - BLOCK / 2, BLOCK / 2);
-	if (find_escapes(gathered))
-		return write_bytes(cursor, text, text + length);
-	memcpy(cursor, text, BLOCK / 2);
-	memcpy(cursor + length - BLOCK / 2, text + length - BLOCK / 2, BLOCK / 2);
-	return cursor + length;
+		return copy_ends_if_plain(cursor, text, length, BLOCK);
+	if (length >= 8)
+		return copy_ends_if_plain(cursor, text, length, 8);
+	if (length >= 4)
+		return copy_ends_if_plain(cursor, text, length, 4);
+	return length >= 2 && copy_ends_if_plain(cursor, text, length, 2);
 }
 
 static inline char *
@@ -151,7 +165,9 @@ write_stretch(char *cursor, const char *text, size_t length)
 {
 	for (; length >= 2 * BLOCK; text += BLOCK, length -= BLOCK)
 		cursor = write_block(cursor, text);
-	return write_short(cursor, text, length);
+	if (copy_short_if_plain(cursor, text, length))
+		return cursor + length;
+	return write_bytes(cursor, text, text + length);
 }
 
 static inline char *
@@ -161,34 +177,36 @@ reserve_stretch(StringInfo out, size_t length)
 }
 
 static pg_noinline void
-write_long_string(StringInfo out, const char *text, size_t length)
+write_any_string(StringInfo out, const char *text, size_t length)
 {
-	(void) writer_reserve(out, length);
-	writer_append_char(out, '"');
-	for (size_t done = 0; done < length; done += STRETCH)
+	char *cursor = writer_reserve(out, length + 2);
+
+	*cursor = '"';
+	writer_commit(out, cursor + 1);
+	for (; length > STRETCH; text += STRETCH, length -= STRETCH)
 	{
 		CHECK_FOR_INTERRUPTS();
-		writer_commit(out,
-					  write_stretch(reserve_stretch(out, STRETCH),
-									text + done,
-									Min(STRETCH, length - done)));
+		writer_commit(out, write_stretch(reserve_stretch(out, STRETCH), text, STRETCH));
 	}
-	writer_append_char(out, '"');
+	cursor = write_stretch(reserve_stretch(out, length), text, length);
+	*cursor = '"';
+	writer_commit(out, cursor + 1);
 }
 
+/* Most strings are short and plain, and for them this calls nothing. */
 void
 json_write_string(StringInfo out, const char *text, size_t length)
 {
-	char *cursor;
+	int start = out->len;
+	char *cursor = out->data + start;
 
-	if (unlikely(length > STRETCH))
+	if (length >= 2 * BLOCK || out->maxlen - start <= (int) (3 * BLOCK) ||
+		!copy_short_if_plain(cursor + 1, text, length))
 	{
-		write_long_string(out, text, length);
+		write_any_string(out, text, length);
 		return;
 	}
-	cursor = reserve_stretch(out, length);
-	*cursor++ = '"';
-	cursor = write_stretch(cursor, text, length);
-	*cursor++ = '"';
-	writer_commit(out, cursor);
+	cursor[0] = '"';
+	cursor[length + 1] = '"';
+	out->len = start + (int) length + 2;
 }

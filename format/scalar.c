@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
 #include "utils/datetime.h"
 
 #include "format/scalar.h"
@@ -58,22 +57,29 @@ four_digits(char *cursor, uint32 value)
 	return two_digits(two_digits(cursor, value / 100), value % 100);
 }
 
-char *
-scalar_int(char *cursor, int64 value)
+static inline char *
+four_hex_digits(char *cursor, const unsigned char *bytes)
 {
-	return cursor + pg_lltoa(value, cursor);
+	size_t first = bytes[0];
+	size_t second = bytes[1];
+
+	memcpy(cursor, &hex_pairs[2 * first], 2);
+	memcpy(cursor + 2, &hex_pairs[2 * second], 2);
+	return cursor + 4;
 }
 
 char *
 scalar_uuid(char *cursor, const pg_uuid_t *uuid)
 {
-	static const uint8 places[UUID_LEN] =
-		{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34};
+	const unsigned char *bytes = uuid->data;
 
 	memset(cursor + 8, '-', 16);
-	for (int i = 0; i < UUID_LEN; i++)
-		memcpy(cursor + places[i], &hex_pairs[(size_t) 2 * uuid->data[i]], 2);
-	return cursor + 36;
+	cursor = four_hex_digits(four_hex_digits(cursor, bytes), bytes + 2);
+	cursor = four_hex_digits(cursor + 1, bytes + 4);
+	cursor = four_hex_digits(cursor + 1, bytes + 6);
+	cursor = four_hex_digits(cursor + 1, bytes + 8);
+	cursor = four_hex_digits(cursor + 1, bytes + 10);
+	return four_hex_digits(four_hex_digits(cursor, bytes + 12), bytes + 14);
 }
 
 static char *

@@ -6,6 +6,7 @@
 #define FILTERDECODE_SCALAR_H
 
 #include "datatype/timestamp.h"
+#include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/uuid.h"
 
@@ -28,7 +29,12 @@ scalar_unpack(Datum value)
  */
 #define SCALAR_ROOM 64
 
-extern char *scalar_int(char *cursor, int64 value);
+static inline char *
+scalar_int(char *cursor, int64 value)
+{
+	return cursor + pg_lltoa(value, cursor);
+}
+
 extern char *scalar_uuid(char *cursor, const pg_uuid_t *uuid);
 extern char *scalar_lsn(char *cursor, uint64 lsn);
 extern char *scalar_time(char *cursor, TimeADT time);

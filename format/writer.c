@@ -2,9 +2,10 @@
  * writer.c
  *		Gathers a format's output into messages.
  *
- * The server makes a system call for each message, which costs more than
- * encoding a row.  Lines can share a message, but only within a transaction:
- * keepalives let the client confirm past a commit whose output we still held.
+ * A client such as pg_recvlogical makes system calls for each message, which
+ * cost more than encoding a row.  Lines can share a message, but only within a
+ * transaction: keepalives let the client confirm past a commit whose output we
+ * still held.
  */
 #include "postgres.h"
 

@@ -47,15 +47,16 @@ writer_commit(StringInfo buffer, const char *cursor)
 static inline void
 writer_append(StringInfo buffer, const char *data, size_t length)
 {
-	memcpy(writer_reserve(buffer, length), data, length);
+	char *cursor = writer_reserve(buffer, length);
+
 	buffer->len += (int) length;
+	memcpy(cursor, data, length);
 }
 
 static inline void
 writer_append_char(StringInfo buffer, char c)
 {
-	*writer_reserve(buffer, 1) = c;
-	buffer->len++;
+	writer_append(buffer, &c, 1);
 }
 
 #define writer_append_literal(buffer, literal)                                                     \
@@ -75,15 +76,14 @@ extern Fragment writer_take_fragment(StringInfo scratch);
 static inline void
 writer_append_fragment(StringInfo buffer, const Fragment *fragment)
 {
-	char *cursor = writer_reserve(buffer, fragment->length + FRAGMENT_BLOCK);
-	size_t copied = 0;
+	const char *data = fragment->data;
+	size_t length = fragment->length;
+	char *cursor = writer_reserve(buffer, length + FRAGMENT_BLOCK);
 
-	do
-	{
-		memcpy(cursor + copied, fragment->data + copied, FRAGMENT_BLOCK);
-		copied += FRAGMENT_BLOCK;
-	} while (copied < fragment->length);
-	buffer->len += (int) fragment->length;
+	buffer->len += (int) length;
+	memcpy(cursor, data, FRAGMENT_BLOCK);
+	for (size_t copied = FRAGMENT_BLOCK; copied < length; copied += FRAGMENT_BLOCK)
+		memcpy(cursor + copied, data + copied, FRAGMENT_BLOCK);
 }
 
 #endif

@@ -1,0 +1,16 @@
+/*
+ * client.h
+ *		Hands messages to whoever is reading the slot.
+ */
+#ifndef FILTERDECODE_CLIENT_H
+#define FILTERDECODE_CLIENT_H
+
+#include "replication/logical.h"
+
+typedef struct Client Client;
+
+extern Client *client_create(LogicalDecodingContext *ctx);
+extern bool client_is_pg_recvlogical(const Client *client);
+extern void client_send(void *arg, const char *data, int length, bool positioned);
+
+#endif
