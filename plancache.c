@@ -8,7 +8,11 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/pg_class.h"
 #include "common/hashfn.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
@@ -68,6 +72,30 @@ forget_plan(PlanCache *cache, Oid relid)
 	plans_delete_item(cache->plans, entry);
 }
 
+/* Not through the syscache, which remembers each dropped relation for ever. */
+static bool
+relation_exists(Oid relid)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	bool exists;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, NULL, 1, &key);
+	exists = HeapTupleIsValid(systable_getnext(scan));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return exists;
+}
+
+static bool
+is_new_rule(const Planner *planner, Oid relid)
+{
+	return planner->options->views != NULL && relation_exists(relid) &&
+		   ruleset_would_include(planner->rules, relid);
+}
+
 static void
 apply_news(PlanCache *cache)
 {
@@ -81,7 +109,7 @@ apply_news(PlanCache *cache)
 
 	cache->plans = NULL;
 	foreach (cell, relids)
-		everything = everything || ruleset_would_include(cache->planner->rules, lfirst_oid(cell));
+		everything = everything || is_new_rule(cache->planner, lfirst_oid(cell));
 	if (!everything)
 		cache->plans = plans;
 }
