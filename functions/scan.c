@@ -17,6 +17,7 @@
 #include "optimizer/clauses.h"
 #include "parser/parse_relation.h"
 #include "tcop/tcopprot.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -139,6 +140,26 @@ try_plan_with_filter(Planning *planning)
 	return error == NULL;
 }
 
+/* These are not marked leakproof, but no value makes them raise an error. */
+static bool
+is_plain_comparison(Node *condition)
+{
+	static const Oid functions[] = {F_NUMERIC_EQ,
+									F_NUMERIC_NE,
+									F_NUMERIC_LT,
+									F_NUMERIC_LE,
+									F_NUMERIC_GT,
+									F_NUMERIC_GE,
+									F_ENUM_EQ,
+									F_ENUM_NE};
+	OpExpr *comparison = (OpExpr *) condition;
+
+	for (size_t i = 0; i < lengthof(functions) && IsA(condition, OpExpr); i++)
+		if (comparison->opfuncid == functions[i])
+			return !contain_leaked_vars((Node *) comparison->args);
+	return false;
+}
+
 /* With several rules, dispatch finds a row's faster than their disjunction would. */
 static List *
 harmless_conditions(List *conditions, const TablePlan *plan)
@@ -147,7 +168,7 @@ harmless_conditions(List *conditions, const TablePlan *plan)
 	ListCell *cell;
 
 	foreach (cell, plan->dispatch == NULL ? conditions : NIL)
-		if (!contain_leaked_vars(lfirst(cell)))
+		if (!contain_leaked_vars(lfirst(cell)) || is_plain_comparison(lfirst(cell)))
 			kept = lappend(kept, lfirst(cell));
 	return kept;
 }

@@ -132,6 +132,16 @@ def test_a_key_is_widened_to_be_unique_under_the_root(db):
     apply_fixes(db, tables="root")
 
 
+def test_a_leaf_is_given_the_identity_that_pgoutput_declares(db):
+    db("""CREATE TABLE root (id int PRIMARY KEY, tenant int NOT NULL) PARTITION BY LIST (id);
+          CREATE TABLE t PARTITION OF root DEFAULT;
+          ALTER TABLE root REPLICA IDENTITY FULL""")
+    options = {"tables": "root", "proto_version": 1}
+    assert [row.status for row in check(db, tables="root")] == ["ok"]
+    assert [row.status for row in check(db, **options)] == ["error"]
+    apply_fixes(db, **options)
+
+
 def test_fixes_run_whatever_the_names_are(db):
     db('CREATE SCHEMA "S;\'"; CREATE SEQUENCE "S;\'".select_replident')
     for name in ('select', 'a""b\n--', "é" * 31 + "1", "é" * 31 + "2"):

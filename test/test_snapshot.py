@@ -148,6 +148,7 @@ def test_rows_are_those_that_any_streamed_action_can_carry(db, options, expected
 
 @pytest.mark.parametrize("query", [
     "SELECT id FROM t WHERE word::int = 1",
+    "SELECT id FROM t WHERE word::numeric = 1",
     "SELECT id, word::int FROM t",
     "SELECT id FROM t WHERE '1' ~ word",  # the planner tries this on its sample too
 ])
