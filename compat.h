@@ -7,9 +7,11 @@
 
 #include "access/attmap.h"
 #include "catalog/pg_publication.h"
+#include "parser/parse_node.h"
 #include "replication/logicalproto.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
+#include "storage/lock.h"
 #include "utils/guc_tables.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -124,6 +126,30 @@ compat_register_like_pgoutput(RelcacheCallbackFunction one_table,
 	CacheRegisterSyscacheCallback(PUBLICATIONOID, all_tables, 0);
 	CacheRegisterSyscacheCallback(PUBLICATIONRELMAP, all_tables, 0);
 	CacheRegisterSyscacheCallback(PUBLICATIONNAMESPACEMAP, all_tables, 0);
+#endif
+}
+
+/* Does this transaction hold exactly this lock? */
+static inline bool
+compat_lock_is_held(const LOCKTAG *tag, LOCKMODE mode)
+{
+#if PG_VERSION_NUM >= 170000
+	return LockHeldByMe(tag, mode, false);
+#else
+	return LockHeldByMe(tag, mode);
+#endif
+}
+
+/* Gives the query the parse state's one table, to be read with this role's rights. */
+static inline void
+compat_read_as(Query *query, ParseState *pstate, Oid role)
+{
+	query->rtable = pstate->p_rtable;
+#if PG_VERSION_NUM >= 160000
+	query->rteperminfos = pstate->p_rteperminfos;
+	linitial_node(RTEPermissionInfo, query->rteperminfos)->checkAsUser = role;
+#else
+	linitial_node(RangeTblEntry, query->rtable)->checkAsUser = role;
 #endif
 }
 

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 
+#include "compat.h"
 #include "functions/leaves.h"
 
 static List *
@@ -57,11 +58,7 @@ lock_relation(Oid relid)
 	if (!OidIsValid(relid))
 		return false;
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-#if PG_VERSION_NUM >= 170000
-	held = LockHeldByMe(&tag, AccessShareLock, false);
-#else
-	held = LockHeldByMe(&tag, AccessShareLock);
-#endif
+	held = compat_lock_is_held(&tag, AccessShareLock);
 	LockRelationOid(relid, AccessShareLock);
 	return !held;
 }

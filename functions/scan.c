@@ -22,6 +22,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "functions/scan.h"
 #include "guard.h"
 #include "pinning.h"
@@ -97,16 +98,9 @@ static void
 add_leaf_unchecked(Query *query, Relation leaf)
 {
 	ParseState *pstate = make_parsestate(NULL);
-	ParseNamespaceItem *item =
-		addRangeTableEntryForRelation(pstate, leaf, AccessShareLock, NULL, false, true);
 
-#if PG_VERSION_NUM >= 160000
-	item->p_perminfo->checkAsUser = BOOTSTRAP_SUPERUSERID;
-	query->rteperminfos = pstate->p_rteperminfos;
-#else
-	item->p_rte->checkAsUser = BOOTSTRAP_SUPERUSERID;
-#endif
-	query->rtable = pstate->p_rtable;
+	(void) addRangeTableEntryForRelation(pstate, leaf, AccessShareLock, NULL, false, true);
+	compat_read_as(query, pstate, BOOTSTRAP_SUPERUSERID);
 }
 
 static void
