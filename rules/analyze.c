@@ -22,6 +22,7 @@
 
 #include "pinning.h"
 #include "rules/analyze.h"
+#include "rules/expansion.h"
 #include "rules/rule.h"
 #include "rules/vet.h"
 #include "watch.h"
@@ -371,6 +372,7 @@ transform(Analysis *analysis, Node *raw)
 {
 	raw = copyObject(raw);
 	(void) prepare_raw(raw, analysis);
+	expansion_check(raw);
 	return transformExpr(analysis->pstate, raw, EXPR_KIND_SELECT_TARGET);
 }
 

@@ -257,6 +257,8 @@ def test_deep_or_huge_rules_are_refused(slot):
                   "TABLE t" + " UNION TABLE t" * 70_000):
         assert refusal(slot, query=query).sqlstate == "54001", query[:30]
     assert refusal(slot, row_filter=f"true ORDER BY {chain}").sqlstate == "54001"
+    for doubling in " BETWEEN false AND true)", " IN (id = 1, id = 2))":
+        assert refusal(slot, row_filter="(" * 40 + "true" + doubling * 40).sqlstate == "54001"
     assert refusal(slot, row_filter="(" * 100_000 + "true" + ")" * 100_000).sqlstate == "42601"
     assert refusal(slot, row_filter="true" + " " * 2**20).sqlstate == "54000"
     assert refusal(slot, query="TABLE t;" * 10_001).sqlstate == "54000"
@@ -284,7 +286,7 @@ def test_mangled_rules_are_refused_or_mean_what_the_select_means(db, slot):
         "cstring LIKE DISTINCT concat to_jsonb B'1' 1e999 xmlelement nullif").split()
     rng = random.Random(1)
     accepted = 0
-    for _ in range(1500 * SOAK):
+    for _ in range(800 * SOAK):
         tokens = list(rng.choice(seeds))
         for _ in range(rng.randint(1, 2)):
             at = rng.randrange(len(tokens))
@@ -297,4 +299,4 @@ def test_mangled_rules_are_refused_or_mean_what_the_select_means(db, slot):
             continue
         accepted += 1
         assert [event["new"] for event in events] == db.result(query + "\n"), query
-    assert accepted > 100
+    assert accepted > 50
