@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/heapam.h"
 #include "access/heaptoast.h"
 #include "access/xact.h"
@@ -24,16 +25,24 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "carrier.h"
 #include "compat.h"
+#include "relations.h"
 
 /* A real rewrite has its table's OID there, never an index's. */
 #define CARRIER_MARK ClassOidIndexId
 
 /* The payload of a parcel that fills a page. */
 #define FULL_PAYLOAD (TOAST_TUPLE_TARGET_MAIN - 256)
+
+/* Only the WAL is ever read, and a crash would leave the table's files behind. */
+#define MAX_STORED_BYTES (16 * 1024 * 1024)
+
+/* Leaves room for the headers that a row gets on its way. */
+#define MAX_ROW_BYTES (MaxAllocSize - 2 * BLCKSZ)
 
 enum
 {
@@ -48,8 +57,9 @@ enum
 struct Carrier
 {
 	Relation relation;
-	BulkInsertState bulk;
 	NameData slot;
+	uint64 bytes; /* of all payloads */
+	uint64 stored_bytes; /* of those still in the table */
 
 	/* The parcel being filled. */
 	ParcelKind kind;
@@ -115,7 +125,6 @@ carrier_create(const char *slot, Oid namespace)
 	Carrier *carrier = palloc0(sizeof(Carrier));
 
 	carrier->relation = table_open(create_table(namespace), AccessExclusiveLock);
-	carrier->bulk = GetBulkInsertState();
 	namestrcpy(&carrier->slot, slot);
 	initStringInfo(&carrier->payload);
 	carrier->payload.len = VARHDRSZ;
@@ -140,13 +149,23 @@ carrier_flush(Carrier *carrier)
 		return;
 	SET_VARSIZE(carrier->payload.data, carrier->payload.len);
 	tuple = heap_form_tuple(RelationGetDescr(carrier->relation), values, nulls);
-	heap_insert(carrier->relation,
-				tuple,
-				GetCurrentCommandId(true),
-				HEAP_INSERT_SKIP_FSM,
-				carrier->bulk);
+	heap_insert(carrier->relation, tuple, GetCurrentCommandId(true), HEAP_INSERT_SKIP_FSM, NULL);
 	heap_freetuple(tuple);
+	carrier->bytes += carrier->payload.len;
+	carrier->stored_bytes += carrier->payload.len;
 	carrier->payload.len = VARHDRSZ;
+
+	if (carrier->stored_bytes >= MAX_STORED_BYTES)
+	{
+		heap_truncate_one_rel(carrier->relation);
+		carrier->stored_bytes = 0;
+	}
+}
+
+uint64
+carrier_bytes(const Carrier *carrier)
+{
+	return carrier->bytes;
 }
 
 void
@@ -168,11 +187,36 @@ row_start(size_t offset)
 	return MAXALIGN(offset + sizeof(uint32));
 }
 
+/* A copy with its TOAST values inline, and without those of dropped columns. */
+static HeapTuple
+flatten(Relation leaf, HeapTuple row)
+{
+	TupleDesc desc = RelationGetDescr(leaf);
+	Datum *values = palloc(desc->natts * sizeof(Datum));
+	bool *nulls = palloc(desc->natts * sizeof(bool));
+	Size size = row->t_len;
+
+	heap_deform_tuple(row, desc, values, nulls);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		nulls[i] |= TupleDescAttr(desc, i)->attisdropped;
+		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
+			size += toast_datum_size(values[i]);
+	}
+	if (size > MAX_ROW_BYTES)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cannot resync table \"%s\"",
+					   relations_label(relations_require(RelationGetRelid(leaf)))),
+				errdetail("One of its rows is stored in 1 GB or more."),
+				errhint("Load it with filterdecode.snapshot()."));
+	return toast_flatten_tuple(heap_form_tuple(desc, values, nulls), desc);
+}
+
 void
 carrier_put_row(Carrier *carrier, ParcelKind kind, Oid top, Relation leaf, HeapTuple row)
 {
-	HeapTuple flat =
-		HeapTupleHasExternal(row) ? toast_flatten_tuple(row, RelationGetDescr(leaf)) : row;
+	HeapTuple flat = HeapTupleHasExternal(row) ? flatten(leaf, row) : row;
 	StringInfo payload = &carrier->payload;
 
 	if (carrier->kind != kind || carrier->leaf != RelationGetRelid(leaf) ||
@@ -197,7 +241,6 @@ carrier_drop(Carrier *carrier)
 
 	carrier_flush(carrier);
 	ObjectAddressSet(table, RelationRelationId, RelationGetRelid(carrier->relation));
-	FreeBulkInsertState(carrier->bulk);
 	table_close(carrier->relation, NoLock);
 	CommandCounterIncrement();
 	performDeletion(&table, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);

@@ -34,6 +34,7 @@ extern void carrier_put_tables(Carrier *carrier, List *relids);
 extern void carrier_put_row(Carrier *carrier, ParcelKind kind, Oid top, Relation leaf,
 							HeapTuple row);
 extern void carrier_flush(Carrier *carrier);
+extern uint64 carrier_bytes(const Carrier *carrier);
 extern void carrier_drop(Carrier *carrier);
 
 extern bool carrier_receive(Relation relation, HeapTuple tuple, const char *slot, Parcel *parcel);

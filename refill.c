@@ -16,10 +16,13 @@ was_emptied(const RulePlan *rule, const Parcel *parcel)
 {
 	Oid named = rule->shape.relid;
 
-	if (!truncate_can_refill(rule) || rule->problems[ACTION_TRUNCATE] != NULL)
+	if (!truncate_can_refill(rule))
 		return false;
-	return named == parcel->leaf || named == parcel->top ||
-		   !list_member_oid(relations_ancestors(parcel->top), named);
+	if (named == parcel->leaf)
+		return rule->problems[ACTION_TRUNCATE] == NULL;
+
+	/* A root's truncate can go out though a leaf's rule is bad, which its rows must then report. */
+	return named == parcel->top || !list_member_oid(relations_ancestors(parcel->top), named);
 }
 
 void

@@ -29,6 +29,9 @@
 
 COMPAT_SQL_FUNCTION(filterdecode_resync);
 
+/* In bytes. */
+#define SMALL_DIFFERENCE (256 * 1024)
+
 typedef struct Resync
 {
 	List *relids; /* the requested tables, each before its descendants */
@@ -118,20 +121,42 @@ open_tables(Resync *resync, List *requested)
 	}
 }
 
-/* Sends all rows the first time, and after that what has changed. */
 static void
+copy_tables(Resync *resync)
+{
+	resync->snapshot = RegisterSnapshot(GetLatestSnapshot());
+	carrier_put_tables(resync->carrier, resync->relids);
+	resync->rows = resync_scan_all(resync->carrier, resync->leaves, resync->snapshot);
+}
+
+/* Sends what has changed since the last snapshot, and returns its size. */
+static uint64
 catch_up(Resync *resync)
 {
 	Snapshot before = resync->snapshot;
+	uint64 start = carrier_bytes(resync->carrier);
 	ListCell *cell;
 
 	resync->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	foreach (cell, resync->leaves)
 		resync->rows +=
-			before == NULL
-				? resync_scan_all(resync->carrier, lfirst(cell), resync->snapshot)
-				: resync_scan_difference(resync->carrier, lfirst(cell), before, resync->snapshot);
+			resync_scan_difference(resync->carrier, lfirst(cell), before, resync->snapshot);
 	UnregisterSnapshot(before);
+	return carrier_bytes(resync->carrier) - start;
+}
+
+/* Each round has less to do than the last, unless writers are faster than we are. */
+static void
+close_in(Resync *resync)
+{
+	uint64 difference = PG_UINT64_MAX;
+	uint64 previous;
+
+	do
+	{
+		previous = difference;
+		difference = catch_up(resync);
+	} while (difference > SMALL_DIFFERENCE && difference < previous / 2);
 }
 
 /*
@@ -159,6 +184,7 @@ filterdecode_resync(PG_FUNCTION_ARGS)
 {
 	Resync resync = {0};
 	const char *slot;
+	int attempt = 0;
 	ListCell *cell;
 
 	resync_check_session();
@@ -169,12 +195,12 @@ filterdecode_resync(PG_FUNCTION_ARGS)
 	open_tables(&resync, requested_tables(PG_GETARG_ARRAYTYPE_P(1)));
 
 	resync.carrier = carrier_create(slot, get_func_namespace(fcinfo->flinfo->fn_oid));
-	carrier_put_tables(resync.carrier, resync.relids);
-	catch_up(&resync);
-	catch_up(&resync); /* leaves less to do while writers wait */
-	make_commit_quick(&resync);
-
-	resync_lock_out_writers(resync.relids);
+	copy_tables(&resync);
+	do
+	{
+		close_in(&resync);
+		make_commit_quick(&resync);
+	} while (!resync_try_to_stop_writers(resync.relids, attempt++));
 	catch_up(&resync);
 	carrier_drop(resync.carrier);
 

@@ -21,6 +21,7 @@
 
 /* Writers that always overlap for longer than this would starve us. */
 #define ATTEMPTS_PER_DOUBLING 4
+#define MAX_DOUBLINGS 20
 
 static void
 lock_before(List *relids, TimestampTz deadline)
@@ -95,20 +96,27 @@ wait_for_present_writers(List *relids)
 	list_free_deep(tags);
 }
 
-/* The locks last until the transaction ends. */
-void
-resync_lock_out_writers(List *relids)
+static int
+doubled_patience(int times)
 {
-	int patience_ms = FIRST_PATIENCE_MS;
+	return FIRST_PATIENCE_MS << Min(times, MAX_DOUBLINGS);
+}
 
-	for (int attempt = 1;; attempt++)
-	{
-		wait_for_present_writers(relids);
-		if (try_to_lock(relids, patience_ms))
-			return;
+/*
+ * Attempts count from 0.  After a failure the caller catches up, and tries
+ * again.  The locks last until the transaction ends.
+ */
+bool
+resync_try_to_stop_writers(List *relids, int attempt)
+{
+	TimestampTz start = GetCurrentTimestamp();
 
-		/* We give way before the deadlock check could pick a writer as victim. */
-		if (attempt % ATTEMPTS_PER_DOUBLING == 0)
-			patience_ms = Min(2 * patience_ms, Max(FIRST_PATIENCE_MS, DeadlockTimeout / 2));
-	}
+	/* We give way before the deadlock check could pick a writer as victim. */
+	int longest_ms = Max(FIRST_PATIENCE_MS, DeadlockTimeout / 2);
+
+	/* What piles up during a long wait must not be copied under the lock. */
+	wait_for_present_writers(relids);
+	if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), doubled_patience(attempt)))
+		return false;
+	return try_to_lock(relids, Min(doubled_patience(attempt / ATTEMPTS_PER_DOUBLING), longest_ms));
 }

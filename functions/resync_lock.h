@@ -7,6 +7,6 @@
 
 #include "nodes/pg_list.h"
 
-extern void resync_lock_out_writers(List *relids);
+extern bool resync_try_to_stop_writers(List *relids, int attempt);
 
 #endif

@@ -16,6 +16,15 @@
 #include "relations.h"
 
 #define ROWS_PER_REPORT 250000
+#define BYTES_PER_REPORT (UINT64CONST(256) * 1024 * 1024)
+
+typedef struct Progress
+{
+	int64 rows;
+	uint64 bytes_reported;
+	double blocks; /* of all leaves */
+	double blocks_done; /* of the finished ones */
+} Progress;
 
 typedef struct Comparison
 {
@@ -34,25 +43,28 @@ create_scratch(void)
 								 ALLOCSET_DEFAULT_SIZES);
 }
 
+/* Wide rows make a table big as well as many rows do. */
 static void
-report_progress(Relation relation, HeapTuple row, int64 rows)
+count_row(Progress *progress, Relation leaf, HeapTuple row, uint64 bytes)
 {
-	double done =
-		(double) ItemPointerGetBlockNumber(&row->t_self) / RelationGetNumberOfBlocks(relation);
+	double blocks = progress->blocks_done + ItemPointerGetBlockNumber(&row->t_self);
 
+	if (++progress->rows % ROWS_PER_REPORT != 0 &&
+		bytes - progress->bytes_reported < BYTES_PER_REPORT)
+		return;
+	progress->bytes_reported = bytes;
 	ereport(NOTICE,
-			errmsg("resync of table \"%s\": %lld rows read (%.0f%%)",
-				   relations_label(relations_require(RelationGetRelid(relation))),
-				   (long long) rows,
-				   100 * done));
+			errmsg("resync has read %lld rows (%.0f%%), and is at table \"%s\"",
+				   (long long) progress->rows,
+				   100 * blocks / progress->blocks,
+				   relations_label(relations_require(RelationGetRelid(leaf)))));
 }
 
-int64
-resync_scan_all(Carrier *carrier, const ResyncLeaf *leaf, Snapshot snapshot)
+static void
+scan_leaf(Carrier *carrier, const ResyncLeaf *leaf, Snapshot snapshot, Progress *progress)
 {
 	TableScanDesc scan = table_beginscan_strat(leaf->relation, snapshot, 0, NULL, true, false);
 	MemoryContext scratch = create_scratch();
-	int64 rows = 0;
 	HeapTuple row;
 
 	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
@@ -61,14 +73,31 @@ resync_scan_all(Carrier *carrier, const ResyncLeaf *leaf, Snapshot snapshot)
 
 		CHECK_FOR_INTERRUPTS();
 		carrier_put_row(carrier, PARCEL_ROWS, leaf->top, leaf->relation, row);
-		if (++rows % ROWS_PER_REPORT == 0)
-			report_progress(leaf->relation, row, rows);
+		count_row(progress, leaf->relation, row, carrier_bytes(carrier));
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
 	}
 	table_endscan(scan);
 	MemoryContextDelete(scratch);
-	return rows;
+}
+
+int64
+resync_scan_all(Carrier *carrier, List *leaves, Snapshot snapshot)
+{
+	double *sizes = palloc(list_length(leaves) * sizeof(double));
+	Progress progress = {0};
+
+	for (int i = 0; i < list_length(leaves); i++)
+	{
+		sizes[i] = RelationGetNumberOfBlocks(((ResyncLeaf *) list_nth(leaves, i))->relation);
+		progress.blocks += sizes[i];
+	}
+	for (int i = 0; i < list_length(leaves); i++)
+	{
+		scan_leaf(carrier, list_nth(leaves, i), snapshot, &progress);
+		progress.blocks_done += sizes[i];
+	}
+	return progress.rows;
 }
 
 /* Copies of the page's rows that only one of the snapshots sees. */
@@ -113,6 +142,8 @@ send_page(Comparison *comparison, BlockNumber block, ParcelKind kind, MemoryCont
 
 	CHECK_FOR_INTERRUPTS();
 	compare_page(comparison, block, &gone, &added);
+	if (gone != NIL || added != NIL)
+		MemoryContextSwitchTo(create_scratch()); /* a page's TOAST values may not fit in memory */
 	foreach (cell, kind == PARCEL_ROWS ? added : gone)
 	{
 		carrier_put_row(comparison->carrier,
@@ -120,6 +151,7 @@ send_page(Comparison *comparison, BlockNumber block, ParcelKind kind, MemoryCont
 						comparison->leaf->top,
 						comparison->leaf->relation,
 						lfirst(cell));
+		MemoryContextReset(CurrentMemoryContext);
 		comparison->growth += kind == PARCEL_ROWS ? 1 : -1;
 	}
 	MemoryContextSwitchTo(previous);
