@@ -11,11 +11,14 @@ from harness.live import LiveStream
 
 SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 MIB = 1024 * 1024
+not_under_valgrind = pytest.mark.skipif(os.environ.get("FILTERDECODE_CHECKER") == "valgrind",
+                                        reason="valgrind distorts memory use and speed")
 
 
 @pytest.fixture
 def slot(db):
     db("CREATE TABLE t (v text); CREATE PUBLICATION t FOR TABLE t WITH (publish = 'insert')")
+    db("SET log_min_error_statement = panic")  # keeps megabytes of options out of the log
     return db.slot()
 
 
@@ -46,14 +49,15 @@ def test_an_error_does_not_repeat_a_huge_option(slot, name, value):
     assert refusal.value.pgcode == "22023" and len(str(refusal.value)) < 1000
 
 
-def test_a_value_nested_past_the_stack_depth_is_refused(db):
+def test_a_value_nested_past_the_stack_depth_can_be_skipped(db):
     db("CREATE TABLE t (v jsonb)")
     slot = db.slot()
     db("INSERT INTO t VALUES ((repeat('[', 5000) || repeat(']', 5000))::jsonb), ('1')")
     assert len(slot.messages("peek", {})) == 4
     db("SET max_stack_depth = '100kB'")
-    with refused("54001"):
+    with refused("54001", '"public.t"'):
         slot.read()
+    assert brief(slot.read(on_error="skip")) == [("skipped", "t", "54001"), ("insert", "t", 1)]
 
 
 def test_the_widest_table_and_one_without_columns(db):
@@ -71,6 +75,7 @@ def peak_memory(stream):
     return int(re.search(r"VmHWM:\s*(\d+) kB", status).group(1)) * 1024
 
 
+@not_under_valgrind
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads memory use from /proc")
 def test_a_transaction_of_large_values_streams_in_bounded_memory(db, slot):
     count, size = 40 * SOAK, 4 * MIB
@@ -93,11 +98,12 @@ def test_an_event_of_a_gigabyte_is_refused(db, slot):
     assert brief(slot.read(on_error="skip")) == [("skipped", "t", "54000"), ("insert", "t", "next")]
 
 
+@not_under_valgrind
 def test_a_long_stretch_with_nothing_to_send_does_not_time_out(db):
     """The costly filter makes the stretch outlast a timeout that a busy machine can keep."""
-    timeout = "1s" if SOAK == 1 else "150ms"
+    timeout = "400ms" if SOAK == 1 else "150ms"
     db(f"""CREATE TABLE unpublished (id int); CREATE TABLE t (v text);
-           CREATE PUBLICATION p FOR TABLE t WHERE (md5(lpad(v, 10000)) = '');
+           CREATE PUBLICATION p FOR TABLE t WHERE (md5(lpad(v, 20000)) = '');
            ALTER DATABASE {db.name} SET wal_sender_timeout = '{timeout}'""")
     slot = db.slot()
     db("""INSERT INTO unpublished SELECT generate_series(1, %s);
