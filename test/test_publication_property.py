@@ -191,7 +191,12 @@ def by_transaction(events):
     return transactions
 
 
-def check_transaction(identity, sql, before, events, after):
+def holds_toast(db):
+    return db.value("SELECT " + " OR ".join(
+        f"EXISTS (SELECT FROM {leaf} WHERE length(body) > 2000)" for leaf in LEAVES))
+
+
+def check_transaction(may_lack_toast, sql, before, events, after):
     """Only a TOAST value that moves in, or a truncated partition, excuses a copy."""
     told = set()
     for event in events:
@@ -199,8 +204,7 @@ def check_transaction(identity, sql, before, events, after):
         assert name in after, sql
         if event["op"] == "skipped":
             assert (event["action"], event["sqlstate"]) == ("update", "55000")
-            assert identity != "full" and all("body" in row for row in before[name])
-            assert "2500" in sql or any(len(row["body"] or "") > 2000 for row in before[name])
+            assert may_lack_toast and all("body" in row for row in before[name])
             told.add(name)
         elif event["op"] == "stale":
             assert name in PARTITIONED and "TRUNCATE" in sql
@@ -227,17 +231,18 @@ def test_the_copy_equals_the_select_after_every_commit(db, seed):
         rows = results(db, queries)
         for _ in range(10):
             sql = random_transaction(rng)
+            may_lack_toast = identity != "full" and ("repeat" in sql or holds_toast(db))
             xid = db.value(f"BEGIN; {sql}; SELECT pg_current_xact_id()::xid::text::bigint")
             db("COMMIT" if rng.random() < 0.9 else "ROLLBACK")
             before, rows = rows, results(db, queries)
-            history.append((xid, sql, before, rows))
+            history.append((xid, may_lack_toast, sql, before, rows))
             if rng.random() < 0.03:
                 events += slot.events(**options)
     events += slot.events(**options)
 
     transactions = by_transaction(events)
-    for xid, sql, before, after in history:
-        check_transaction(identity, sql, before, transactions.pop(xid, []), after)
+    for xid, may_lack_toast, sql, before, after in history:
+        check_transaction(may_lack_toast, sql, before, transactions.pop(xid, []), after)
     assert not transactions
     seen = Counter(event["op"] for event in events)
     assert min(seen["insert"], seen["update"], seen["delete"]) > 5, seen
