@@ -31,11 +31,11 @@ def crash_subscriber(shop):
 
 
 def stall_consumers(shop):
-    """Until both walsenders are stuck in a callback. Some are then ended there."""
+    """Until both walsenders wait to write, in a callback or after one. Some are then ended there."""
     def both_are_stuck():
         ask(shop.source, f"SET deadlock_timeout = '1min'; {BULK}")
         return ask(shop.source, "SELECT count(*) FROM pg_stat_activity "
-                                "WHERE wait_event = 'WalSenderWriteData'") == [(2,)]
+                                "WHERE wait_event ~ 'WalSender(WriteData|Main)'") == [(2,)]
 
     terminate = shop.rng.random() < 0.5
     with closing(shop.subscriber.connect()) as connection:
