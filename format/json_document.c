@@ -47,15 +47,6 @@ typedef struct Child
 
 static void write_container(StringInfo out, const JsonbContainer *container, bool spaced);
 
-static pg_noinline void
-write_number(StringInfo out, const char *numeric)
-{
-	NumericParts parts;
-	size_t room = scalar_numeric_parts(VARDATA_ANY(numeric), VARSIZE_ANY_EXHDR(numeric), &parts);
-
-	writer_commit(out, scalar_numeric(writer_reserve(out, room), &parts));
-}
-
 static pg_attribute_always_inline void
 write_next(StringInfo out, Child *child, bool spaced)
 {
@@ -66,7 +57,7 @@ write_next(StringInfo out, Child *child, bool spaced)
 	if (JBE_ISSTRING(entry))
 		json_write_string(out, child->base + start, child->offset - start);
 	else if (JBE_ISNUMERIC(entry))
-		write_number(out, child->base + INTALIGN(start));
+		scalar_append_numeric(out, child->base + INTALIGN(start));
 	else if (JBE_ISCONTAINER(entry))
 	{
 		check_stack_depth();

@@ -15,4 +15,21 @@ json_write_cstring(StringInfo out, const char *text)
 	json_write_string(out, text, strlen(text));
 }
 
+/* For a string of at most "room" bytes that needs no escapes. */
+static inline char *
+json_open_quote(StringInfo out, size_t room)
+{
+	char *cursor = writer_reserve(out, room + 2);
+
+	*cursor = '"';
+	return cursor + 1;
+}
+
+static inline void
+json_close_quote(StringInfo out, char *cursor)
+{
+	*cursor = '"';
+	writer_commit(out, cursor + 1);
+}
+
 #endif

@@ -41,22 +41,6 @@ typedef struct RecordDetails
 	JsonType fields[FLEXIBLE_ARRAY_MEMBER];
 } RecordDetails;
 
-static inline char *
-open_quote(StringInfo out, size_t room)
-{
-	char *cursor = writer_reserve(out, room + 2);
-
-	*cursor = '"';
-	return cursor + 1;
-}
-
-static inline void
-close_quote(StringInfo out, char *cursor)
-{
-	*cursor = '"';
-	writer_commit(out, cursor + 1);
-}
-
 static void
 write_bool(StringInfo out, Datum value, const JsonType *type)
 {
@@ -87,7 +71,7 @@ write_int8(StringInfo out, Datum value, const JsonType *type)
 static void
 write_int8_quoted(StringInfo out, Datum value, const JsonType *type)
 {
-	close_quote(out, scalar_int(open_quote(out, SCALAR_ROOM), DatumGetInt64(value)));
+	json_close_quote(out, scalar_int(json_open_quote(out, SCALAR_ROOM), DatumGetInt64(value)));
 }
 
 /* JSON has no number for NaN or infinity, and jsonb no negative zero. */
@@ -133,7 +117,7 @@ write_any_numeric(StringInfo out, Datum value, bool quoted)
 	size_t room = scalar_numeric_parts(VARDATA_ANY(numeric), VARSIZE_ANY_EXHDR(numeric), &parts);
 
 	if (quoted || parts.special != NULL)
-		close_quote(out, scalar_numeric(open_quote(out, room), &parts));
+		json_close_quote(out, scalar_numeric(json_open_quote(out, room), &parts));
 	else
 		writer_commit(out, scalar_numeric(writer_reserve(out, room), &parts));
 }
@@ -163,18 +147,18 @@ write_bytea(StringInfo out, Datum value, const JsonType *type)
 {
 	struct varlena *bytes = scalar_unpack(value);
 	size_t length = VARSIZE_ANY_EXHDR(bytes);
-	char *cursor = open_quote(out, 2 * length + 3);
+	char *cursor = json_open_quote(out, 2 * length + 3);
 
 	*cursor++ = '\\';
 	*cursor++ = '\\';
 	*cursor++ = 'x';
-	close_quote(out, cursor + hex_encode(VARDATA_ANY(bytes), length, cursor));
+	json_close_quote(out, cursor + hex_encode(VARDATA_ANY(bytes), length, cursor));
 }
 
 static void
 write_uuid(StringInfo out, Datum value, const JsonType *type)
 {
-	close_quote(out, scalar_uuid(open_quote(out, SCALAR_ROOM), DatumGetUUIDP(value)));
+	json_close_quote(out, scalar_uuid(json_open_quote(out, SCALAR_ROOM), DatumGetUUIDP(value)));
 }
 
 /* "cursor" is NULL for the years that the server must print. */
@@ -185,7 +169,7 @@ finish_datetime(StringInfo out, char *cursor, Datum value, Oid type)
 	char text[MAXDATELEN + 1];
 
 	if (likely(cursor != NULL))
-		close_quote(out, cursor);
+		json_close_quote(out, cursor);
 	else
 		json_write_cstring(out, JsonEncodeDateTime(text, value, type, &utc));
 }
@@ -194,7 +178,7 @@ static void
 write_date(StringInfo out, Datum value, const JsonType *type)
 {
 	finish_datetime(out,
-					scalar_date(open_quote(out, SCALAR_ROOM), DatumGetDateADT(value)),
+					scalar_date(json_open_quote(out, SCALAR_ROOM), DatumGetDateADT(value)),
 					value,
 					DATEOID);
 }
@@ -202,14 +186,16 @@ write_date(StringInfo out, Datum value, const JsonType *type)
 static void
 write_time(StringInfo out, Datum value, const JsonType *type)
 {
-	close_quote(out, scalar_time(open_quote(out, SCALAR_ROOM), DatumGetTimeADT(value)));
+	json_close_quote(out, scalar_time(json_open_quote(out, SCALAR_ROOM), DatumGetTimeADT(value)));
 }
 
 static void
 write_timestamp(StringInfo out, Datum value, const JsonType *type)
 {
 	finish_datetime(out,
-					scalar_timestamp(open_quote(out, SCALAR_ROOM), DatumGetTimestamp(value), 'T'),
+					scalar_timestamp(json_open_quote(out, SCALAR_ROOM),
+									 DatumGetTimestamp(value),
+									 'T'),
 					value,
 					TIMESTAMPOID);
 }
@@ -219,7 +205,8 @@ void
 json_write_timestamptz(StringInfo out, Datum value, const JsonType *type)
 {
 	static const char utc[] = {'+', '0', '0', ':', '0', '0'};
-	char *cursor = scalar_timestamp(open_quote(out, SCALAR_ROOM), DatumGetTimestampTz(value), 'T');
+	char *cursor =
+		scalar_timestamp(json_open_quote(out, SCALAR_ROOM), DatumGetTimestampTz(value), 'T');
 
 	if (likely(cursor != NULL))
 		cursor = (char *) memcpy(cursor, utc, sizeof(utc)) + sizeof(utc);
@@ -332,8 +319,9 @@ write_record(StringInfo out, Datum value, const JsonType *type)
 	pfree(values);
 }
 
-static JsonValueWriter
-direct_writer(Oid type, bool quote_big_numbers)
+/* Returns NULL unless the type is one of those that need no details. */
+JsonValueWriter
+json_value_direct_writer(Oid type, bool quote_big_numbers)
 {
 	switch (type)
 	{
@@ -426,7 +414,7 @@ prepare_printed(Oid type, JsonTypeNeeds *needs)
 JsonType
 json_value_prepare(Oid type, JsonTypeNeeds *needs)
 {
-	JsonValueWriter direct = direct_writer(type, needs->quote_big_numbers);
+	JsonValueWriter direct = json_value_direct_writer(type, needs->quote_big_numbers);
 
 	if (direct != NULL)
 		return (JsonType){direct};

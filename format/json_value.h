@@ -23,6 +23,7 @@ typedef struct JsonTypeNeeds
 	bool calls_server; /* some writer needs a guard and pinned settings */
 } JsonTypeNeeds;
 
+extern JsonValueWriter json_value_direct_writer(Oid type, bool quote_big_numbers);
 extern JsonType json_value_prepare(Oid type, JsonTypeNeeds *needs);
 extern void json_write_timestamptz(StringInfo out, Datum value, const JsonType *type);
 

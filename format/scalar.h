@@ -11,6 +11,7 @@
 #include "utils/uuid.h"
 
 #include "compat.h"
+#include "format/writer.h"
 
 /* Detoasts a varlena, which may keep a short header. */
 static inline struct varlena *
@@ -56,5 +57,15 @@ typedef struct NumericParts
 
 extern size_t scalar_numeric_parts(const char *data, size_t length, NumericParts *parts);
 extern char *scalar_numeric(char *cursor, const NumericParts *parts);
+
+static inline void
+scalar_append_numeric(StringInfo out, const void *detoasted)
+{
+	NumericParts parts;
+	size_t room =
+		scalar_numeric_parts(VARDATA_ANY(detoasted), VARSIZE_ANY_EXHDR(detoasted), &parts);
+
+	writer_commit(out, scalar_numeric(writer_reserve(out, room), &parts));
+}
 
 #endif

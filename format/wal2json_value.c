@@ -24,44 +24,6 @@
 
 #define MAX_IDLE_SCRATCH (64 * 1024)
 
-static inline char *
-open_quote(StringInfo out, size_t room)
-{
-	char *cursor = writer_reserve(out, room + 2);
-
-	*cursor = '"';
-	return cursor + 1;
-}
-
-static inline void
-close_quote(StringInfo out, char *cursor)
-{
-	*cursor = '"';
-	writer_commit(out, cursor + 1);
-}
-
-static void
-write_bool(StringInfo out, Datum value, const JsonType *type)
-{
-	if (DatumGetBool(value))
-		writer_append_literal(out, "true");
-	else
-		writer_append_literal(out, "false");
-}
-
-/* A datum holds a smaller integer with its sign extended. */
-static void
-write_int4(StringInfo out, Datum value, const JsonType *type)
-{
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), DatumGetInt32(value)));
-}
-
-static void
-write_int8(StringInfo out, Datum value, const JsonType *type)
-{
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), DatumGetInt64(value)));
-}
-
 static void
 write_oid(StringInfo out, Datum value, const JsonType *type)
 {
@@ -102,11 +64,7 @@ write_float8(StringInfo out, Datum value, const JsonType *type)
 static void
 write_numeric(StringInfo out, Datum value, const JsonType *type)
 {
-	struct varlena *numeric = scalar_unpack(value);
-	NumericParts parts;
-	size_t room = scalar_numeric_parts(VARDATA_ANY(numeric), VARSIZE_ANY_EXHDR(numeric), &parts);
-
-	writer_commit(out, scalar_numeric(writer_reserve(out, room), &parts));
+	scalar_append_numeric(out, scalar_unpack(value));
 }
 
 static void
@@ -135,33 +93,13 @@ write_finite_number(StringInfo out, Datum value, const JsonType *type)
 }
 
 static void
-write_text(StringInfo out, Datum value, const JsonType *type)
-{
-	struct varlena *text = scalar_unpack(value);
-
-	json_write_string(out, VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text));
-}
-
-static void
 write_bytea(StringInfo out, Datum value, const JsonType *type)
 {
 	struct varlena *bytes = scalar_unpack(value);
 	size_t length = VARSIZE_ANY_EXHDR(bytes);
-	char *cursor = open_quote(out, 2 * length);
+	char *cursor = json_open_quote(out, 2 * length);
 
-	close_quote(out, cursor + hex_encode(VARDATA_ANY(bytes), length, cursor));
-}
-
-static void
-write_uuid(StringInfo out, Datum value, const JsonType *type)
-{
-	close_quote(out, scalar_uuid(open_quote(out, SCALAR_ROOM), DatumGetUUIDP(value)));
-}
-
-static void
-write_time(StringInfo out, Datum value, const JsonType *type)
-{
-	close_quote(out, scalar_time(open_quote(out, SCALAR_ROOM), DatumGetTimeADT(value)));
+	json_close_quote(out, cursor + hex_encode(VARDATA_ANY(bytes), length, cursor));
 }
 
 /* "cursor" follows the ISO form, or is NULL if only the server can print that. */
@@ -172,7 +110,7 @@ finish_datetime(StringInfo out, char *cursor, PGFunction output, Datum value)
 
 	if (likely(cursor != NULL && DateStyle == USE_ISO_DATES))
 	{
-		close_quote(out, cursor);
+		json_close_quote(out, cursor);
 		return;
 	}
 	text = DatumGetCString(DirectFunctionCall1(output, value));
@@ -183,7 +121,7 @@ finish_datetime(StringInfo out, char *cursor, PGFunction output, Datum value)
 static void
 write_date(StringInfo out, Datum value, const JsonType *type)
 {
-	char *cursor = scalar_date(open_quote(out, SCALAR_ROOM), DatumGetDateADT(value));
+	char *cursor = scalar_date(json_open_quote(out, SCALAR_ROOM), DatumGetDateADT(value));
 
 	finish_datetime(out, cursor, date_out, value);
 }
@@ -191,7 +129,8 @@ write_date(StringInfo out, Datum value, const JsonType *type)
 static void
 write_timestamp(StringInfo out, Datum value, const JsonType *type)
 {
-	char *cursor = scalar_timestamp(open_quote(out, SCALAR_ROOM), DatumGetTimestamp(value), ' ');
+	char *cursor =
+		scalar_timestamp(json_open_quote(out, SCALAR_ROOM), DatumGetTimestamp(value), ' ');
 
 	finish_datetime(out, cursor, timestamp_out, value);
 }
@@ -223,7 +162,8 @@ write_timestamptz(StringInfo out, Datum value, const JsonType *type)
 
 	if (DateStyle == USE_ISO_DATES && zone_offset_at(time, &offset) &&
 		offset % SECS_PER_HOUR == 0 && labs(offset) < SECS_PER_DAY)
-		cursor = scalar_timestamp(open_quote(out, SCALAR_ROOM), time + offset * USECS_PER_SEC, ' ');
+		cursor =
+			scalar_timestamp(json_open_quote(out, SCALAR_ROOM), time + offset * USECS_PER_SEC, ' ');
 	if (cursor != NULL)
 	{
 		long hours = labs(offset) / SECS_PER_HOUR;
@@ -288,9 +228,8 @@ number_writer(Oid type)
 	{
 		case INT2OID:
 		case INT4OID:
-			return write_int4;
 		case INT8OID:
-			return write_int8;
+			return json_value_direct_writer(type, false);
 		case OIDOID:
 			return write_oid;
 		case FLOAT4OID:
@@ -312,14 +251,13 @@ string_writer(Oid type)
 		case TEXTOID:
 		case VARCHAROID:
 		case BPCHAROID:
-		case JSONOID:
-			return write_text;
 		case UUIDOID:
-			return write_uuid;
+		case TIMEOID:
+			return json_value_direct_writer(type, false);
+		case JSONOID:
+			return json_value_direct_writer(TEXTOID, false);
 		case DATEOID:
 			return write_date;
-		case TIMEOID:
-			return write_time;
 		case TIMESTAMPOID:
 			return write_timestamp;
 		case TIMESTAMPTZOID:
@@ -361,7 +299,7 @@ wal2json_value_prepare(Oid type, bool numbers_as_strings, bool *calls_server)
 	Oid base = getBaseType(type);
 
 	if (type == BOOLOID)
-		return (JsonType){write_bool};
+		return (JsonType){json_value_direct_writer(type, false)};
 	if (type == BYTEAOID)
 		return (JsonType){write_bytea};
 	if (number_writer(base) != NULL)
