@@ -161,7 +161,9 @@ def by_expression(rows):
 
 
 def through_walsender(slot, **options):
-    result = slot.recvlogical(**options)
+    # Some releases of pg_recvlogical cannot pass a single quote.
+    result = slot.recvlogical(**{name: value.replace("'", "$q$")
+                                 for name, value in options.items()})
     assert result.returncode == 0, result.stderr
     return changes([parse_json(line) for line in result.stdout.splitlines()])
 

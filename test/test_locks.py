@@ -18,8 +18,8 @@ CREATE PUBLICATION p FOR TABLE t WHERE (id > 0) WITH (publish_via_partition_root
 """
 WRITES = "INSERT INTO t VALUES (1, 'a', repeat('x', 9000)); UPDATE t SET id = 2; DELETE FROM t"
 LOCK = "LOCK t, leaf, v; REINDEX INDEX leaf_pkey"
-RULES = [{"query": "SELECT id, md5(body) FROM t WHERE kind = 'a'"}, {"views": "public.*"},
-         {"tables": "t", "row_filter": "kind::text = 'a'", "route_by": "kind"},
+RULES = [{"query": "SELECT id, md5(body) FROM t WHERE kind = $$a$$"}, {"views": "public.*"},
+         {"tables": "t", "row_filter": "kind::text = $$a$$", "route_by": "kind"},
          {"publications": "p", "views": "v"}]
 
 
