@@ -11,6 +11,7 @@
 #include "libpq/pqformat.h"
 #include "replication/logicalproto.h"
 #include "replication/origin.h"
+#include "utils/guc.h"
 
 #include "compat.h"
 #include "format/formats.h"
@@ -33,6 +34,7 @@ typedef struct PgoutputFormatter
 typedef struct PgoutputShape
 {
 	RelationMessages *description;
+	char old_label;
 	WireType columns[FLEXIBLE_ARRAY_MEMBER];
 } PgoutputShape;
 
@@ -57,8 +59,10 @@ pgoutput_prepare(Formatter *base, Shape *shape)
 	PgoutputFormatter *self = (PgoutputFormatter *) base;
 	PgoutputShape *encoding =
 		palloc(offsetof(PgoutputShape, columns) + shape->ncolumns * sizeof(WireType));
+	AnnouncedKey key = pgoutput_key_choose(shape, base->options);
 
-	encoding->description = pgoutput_relation_prepare(self->sent, shape);
+	encoding->description = pgoutput_relation_prepare(self->sent, shape, &key);
+	encoding->old_label = key.identity == REPLICA_IDENTITY_FULL ? TUPLE_OLD_ROW : TUPLE_OLD_KEY;
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
 		pgoutput_value_prepare(&encoding->columns[i],
@@ -97,6 +101,19 @@ pgoutput_commit(Formatter *base, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 	writer_end_message(base->writer);
 }
 
+/*
+ * Late minor releases of pgoutput count on the descriptions in a prepared
+ * transaction, and earlier ones send them again.  Either suits a subscriber.
+ */
+static StreamedEnd
+end_by_prepare(void)
+{
+	static const long since[] = {150020, 160016, 170012, 180007};
+	long running = strtol(GetConfigOption("server_version_num", false, false), NULL, 10);
+
+	return running >= since[PG_MAJORVERSION_NUM - 15] ? STREAMED_APPLIED : STREAMED_MAYBE_APPLIED;
+}
+
 static void
 pgoutput_milestone(Formatter *base, const Milestone *milestone)
 {
@@ -104,6 +121,9 @@ pgoutput_milestone(Formatter *base, const Milestone *milestone)
 	StringInfo out = &base->writer->buffer;
 	ReorderBufferTXN *txn = milestone->txn;
 	TransactionId top = txn->toptxn ? txn->toptxn->xid : txn->xid;
+
+	/* Decoding survives a concurrent abort, which may have cut a row short. */
+	writer_rewind(base->writer, 0);
 
 	switch (milestone->kind)
 	{
@@ -133,15 +153,18 @@ pgoutput_milestone(Formatter *base, const Milestone *milestone)
 			break;
 		case MILESTONE_STREAM_COMMIT:
 			logicalrep_write_stream_commit(out, txn, milestone->lsn);
-			pgoutput_relation_end_streamed(self->sent, top, true);
+			pgoutput_relation_end_streamed(self->sent, top, STREAMED_APPLIED);
 			break;
 		case MILESTONE_STREAM_PREPARE:
 			logicalrep_write_stream_prepare(out, txn, milestone->lsn);
-			pgoutput_relation_end_streamed(self->sent, top, true);
+			pgoutput_relation_end_streamed(self->sent, top, end_by_prepare());
 			break;
 		case MILESTONE_STREAM_ABORT:
 			compat_write_stream_abort(out, top, txn, milestone->lsn, self->protocol.parallel);
-			pgoutput_relation_end_streamed(self->sent, top, false);
+			pgoutput_relation_end_streamed(self->sent,
+										   top,
+										   txn->toptxn ? STREAMED_PARTLY_ABORTED
+													   : STREAMED_ABORTED);
 			break;
 	}
 	writer_end_message(base->writer);
@@ -237,11 +260,7 @@ pgoutput_write_row(Formatter *base, const Event *event)
 		append_int32(out, xid);
 	append_int32(out, shape->relid);
 	if (event->old_row != NULL)
-		write_tuple(out,
-					shape->declared_identity == REPLICA_IDENTITY_FULL ? TUPLE_OLD_ROW
-																	  : TUPLE_OLD_KEY,
-					event,
-					event->old_row);
+		write_tuple(out, ((PgoutputShape *) shape->encoding)->old_label, event, event->old_row);
 	if (event->new_row != NULL)
 		write_tuple(out, TUPLE_NEW, event, event->new_row);
 }

@@ -6,6 +6,7 @@
 #define FILTERDECODE_PGOUTPUT_RELATION_H
 
 #include "event.h"
+#include "format/pgoutput_key.h"
 #include "format/writer.h"
 
 /* Which descriptions the client has. */
@@ -19,10 +20,20 @@ typedef struct BlockXids
 	TransactionId current;
 } BlockXids;
 
+/* What becomes of the descriptions that a streamed transaction holds. */
+typedef enum StreamedEnd
+{
+	STREAMED_APPLIED,
+	STREAMED_MAYBE_APPLIED,
+	STREAMED_ABORTED,
+	STREAMED_PARTLY_ABORTED, /* with a subtransaction; the rest goes on */
+} StreamedEnd;
+
 extern SentRelations *pgoutput_relation_start(void);
-extern RelationMessages *pgoutput_relation_prepare(SentRelations *sent, const Shape *shape);
+extern RelationMessages *pgoutput_relation_prepare(SentRelations *sent, const Shape *shape,
+												   const AnnouncedKey *key);
 extern void pgoutput_relation_send(SentRelations *sent, Writer *writer,
 								   const RelationMessages *messages, BlockXids xids);
-extern void pgoutput_relation_end_streamed(SentRelations *sent, TransactionId top, bool applied);
+extern void pgoutput_relation_end_streamed(SentRelations *sent, TransactionId top, StreamedEnd end);
 
 #endif
