@@ -78,6 +78,10 @@ BODIES = ["''", "'naïve'", "repeat('x', 2100)", "repeat('é', 1200)"]
 LANE = 1_000_000
 
 
+def create_schema(db: Database) -> None:
+    db(SCHEMA.format(columns=", ".join(f"c{i} {kind}" for i, kind in enumerate(VALUES))))
+
+
 class Lane:
     """A session with a range of ids to itself, so that no statement waits for another's."""
 
@@ -98,7 +102,7 @@ class Interleaving:
         self.db = db
         self.rng = rng
         self._names = iter(range(LANE))
-        db(SCHEMA.format(columns=", ".join(f"c{i} {kind}" for i, kind in enumerate(VALUES))))
+        create_schema(db)
         self._lanes = [Lane(db.session(options="-c lock_timeout=60s"), n) for n in range(3)]
         self._before_abort: Optional[Callable[[], object]] = None
         origin = f"{db.name} origin"
