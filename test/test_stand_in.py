@@ -48,6 +48,13 @@ def test_other_roles_keep_the_original(db, role):
                                            b"ann@example.com"]
 
 
+def test_format_option_tells_them_apart(db, role):
+    slot = slot_of(db, role, "pgoutput")
+    assert peek(slot, format="pgoutput") == []
+    with pytest.raises(psycopg2.Error, match="unrecognized pgoutput option: format"):
+        peek(slot.through(db), format="pgoutput")
+
+
 def test_role_cannot_undo_it(db, role):
     with pytest.raises(psycopg2.errors.InsufficientPrivilege):
         db.session(role)("SET dynamic_library_path = '$libdir'")
@@ -62,7 +69,7 @@ def test_missing_folder_is_an_error(db, role):
 def test_other_libraries(db, role):
     """From 18 they too are looked for in the path, which then needs $libdir at its end."""
     db("CREATE EXTENSION citext; ALTER TABLE people ADD nick citext DEFAULT 'Ann';"
-       "CREATE VIEW nicks AS SELECT id, nick FROM people WHERE nick = 'ann'")
+       "CREATE VIEW nicks AS SELECT id, nick FROM people")
     path = f"{FOLDER}:$libdir" if MAJOR >= 18 else FOLDER
     user = create_role(db, "nick", dynamic_library_path=path, filterdecode__views="nicks")
     slot = slot_of(db, user, "pgoutput")

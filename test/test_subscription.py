@@ -124,6 +124,35 @@ def people(db, target):
     return create_role(db, filterdecode__views="masked")
 
 
+def test_add_a_table_and_get_past_an_error(db, target, people):
+    db("CREATE EXTENSION filterdecode; CREATE SCHEMA feeds; ALTER VIEW masked SET SCHEMA feeds;"
+       f"ALTER ROLE {people} SET filterdecode.views = 'feeds.*';"
+       "CREATE TABLE orders (id int PRIMARY KEY, region text);"
+       "INSERT INTO orders VALUES (1, 'US'), (2, 'US'), (3, 'EU')")
+    slot = db.slot()
+    with Subscription(db, target, people, "replica", create_slot=False, copy_data=False,
+                      slot_name=slot.name) as subscription:
+        target("CREATE TABLE orders (id int PRIMARY KEY)")
+        db("ALTER PUBLICATION replica ADD TABLE orders")
+        target(f"ALTER SUBSCRIPTION {subscription.name} REFRESH PUBLICATION "
+               "WITH (copy_data = false)")
+        db("CREATE VIEW feeds.orders AS SELECT id FROM orders WHERE region = 'US'")
+        db("SELECT filterdecode.resync(%s, 'orders')", slot.name)
+        subscription.catch_up()
+        expect_equal(db, target, {"orders": "TABLE feeds.orders"})
+
+        db("DELETE FROM orders WHERE id = 1")
+        assert "cannot deliver DELETE" in subscription.wait_for_error()
+        db("ALTER TABLE orders REPLICA IDENTITY FULL;"
+           f"ALTER ROLE {people} SET filterdecode.on_error = 'skip'")
+        db("SELECT filterdecode.resync(%s, 'orders')", slot.name)
+        db("UPDATE orders SET region = CASE region WHEN 'US' THEN 'EU' ELSE 'US' END")
+        slot.wait_until_idle()
+        target(f"ALTER SUBSCRIPTION {subscription.name} ENABLE")
+        subscription.catch_up()
+    assert target("TABLE orders") == [(3,)]
+
+
 def test_initial_copy_goes_around_the_masks(db, target, people):
     db(f"GRANT SELECT ON people TO {people}")
     with Subscription(db, target, people, "replica", create_slot=False,

@@ -42,7 +42,14 @@ CREATE PUBLICATION chosen FOR TABLE typed WHERE (id / 2 * 2 = id), whole WHERE (
 """
 PUBLICATIONS = ["everything", "rooted", "side", "chosen", "additions", "chosen,additions",
                 "everything,rooted", "additions, side"]
-TABLES = ["typed", "whole", "side.indexed", "parted", "parent"]
+IDENTITIES = {  # those that every publication allows
+    "typed": ["DEFAULT", "USING INDEX typed_pkey"],
+    "whole": ["FULL"],
+    "side.indexed": ["USING INDEX by_body"],
+    "parted": ["DEFAULT", "USING INDEX parted_pkey"],
+    "parent": ["DEFAULT", "FULL"],
+}
+TABLES = list(IDENTITIES)
 
 TIMES = ["2026-03-01 09:03:35.1234", "1999-12-31 23:59:59", "0044-03-15 12:00 BC", "infinity",
          "-infinity", "12345-01-01 00:00:00.000001", "0001-01-01"]
@@ -216,6 +223,7 @@ class Interleaving:
             f"ALTER TABLE {table} ADD {new} int; ALTER TABLE {table} RENAME {new} TO {new}b",
             f"ALTER TABLE {table} ADD {new} int; ALTER TABLE {table} ALTER {new} TYPE numeric(5)",
             f"CREATE INDEX ON {table} (n)",
+            f"ALTER TABLE {table} REPLICA IDENTITY {self.rng.choice(IDENTITIES[table])}",
             f"TRUNCATE {table}",
             f"TRUNCATE {table} RESTART IDENTITY CASCADE",
             f"CREATE TABLE {new} (); INSERT INTO {new} DEFAULT VALUES",
@@ -236,7 +244,8 @@ class Interleaving:
             f"ALTER PUBLICATION everything SET (publish_via_partition_root = "
             f"{self.rng.random() < 0.5})",
             f"CREATE PUBLICATION {new} FOR TABLE whole",
-            f"CREATE SCHEMA {new}",
+            f"ALTER SCHEMA side RENAME TO {new}; INSERT INTO {new}.indexed "
+            f"VALUES (-{next(self._names)}, 1, ''); ALTER SCHEMA {new} RENAME TO side",
             f"ALTER TYPE mood ADD VALUE '{new}'",
             "ANALYZE whole",
         ]))
