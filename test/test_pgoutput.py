@@ -105,7 +105,8 @@ def test_half_a_key_of_an_ordinary_table(db):
 
 def test_description_that_another_partition_replaced(db):
     db("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);"
-       "CREATE TABLE two PARTITION OF t FOR VALUES IN (2); CREATE TABLE rest PARTITION OF t DEFAULT;"
+       "CREATE TABLE two PARTITION OF t FOR VALUES IN (2);"
+       "CREATE TABLE rest PARTITION OF t DEFAULT;"
        "CREATE VIEW v AS SELECT id, 'a' AS first FROM t")
     slot = db.slot()
     db("INSERT INTO t VALUES (1)")
@@ -191,8 +192,8 @@ def test_abort_noticed_in_the_middle_of_a_row(db):
        "SET logical_decoding_work_mem = '64kB'")
     slot = db.slot()
     db("INSERT INTO t VALUES (1, 'sad')")
-    db("BEGIN; INSERT INTO t SELECT generate_series(10, 999), 'glad'; ROLLBACK")
-    db("INSERT INTO t VALUES (2, 'glad')")
+    db("BEGIN; SAVEPOINT s; INSERT INTO t SELECT generate_series(10, 999), 'glad'; ROLLBACK TO s;"
+       "INSERT INTO t VALUES (2, 'glad'); COMMIT")
     messages = peek(slot, **STREAMING)
     assert b"E" in [data for _, data in messages]
     assert ids(Consumer(messages).changes) == [1, 2]

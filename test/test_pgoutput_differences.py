@@ -56,8 +56,8 @@ def test_row_that_enters_without_its_toast_value(db):
 def test_partition_whose_identity_lacks_the_roots(db):
     ours, theirs = run(
         db, PARTITIONED + identity("root", "a, b") + identity("leaf", "a, c")
-        + f"INSERT INTO root VALUES (1, 2, 3); CREATE PUBLICATION p FOR TABLE root WITH ({VIA_ROOT})",
-        "DELETE FROM root")
+        + "INSERT INTO root VALUES (1, 2, 3);"
+        f"CREATE PUBLICATION p FOR TABLE root WITH ({VIA_ROOT})", "DELETE FROM root")
     [change] = changes(theirs)
     assert (change.relation.key, change.rows["K"]["b"]) == (["a", "b"], None)
     assert refusal(ours) == "55000"
@@ -66,8 +66,8 @@ def test_partition_whose_identity_lacks_the_roots(db):
 def test_partition_whose_identity_is_not_unique_under_the_root(db):
     ours, theirs = run(
         db, PARTITIONED + identity("leaf", "c")
-        + f"INSERT INTO root VALUES (1, 2, 3); CREATE PUBLICATION p FOR TABLE root WITH ({VIA_ROOT})",
-        "DELETE FROM root")
+        + "INSERT INTO root VALUES (1, 2, 3);"
+        f"CREATE PUBLICATION p FOR TABLE root WITH ({VIA_ROOT})", "DELETE FROM root")
     assert [change.relation.key for change in changes(theirs)] == [[]]
     assert refusal(ours) == "55000"
 
@@ -82,8 +82,9 @@ def test_column_list_with_half_of_the_roots_key(db):
 
 
 def test_partition_is_not_described(db):
-    ours, theirs = run(db, f"{PARTITIONED} CREATE PUBLICATION p FOR TABLE root (a) WITH ({VIA_ROOT})",
-                       "INSERT INTO root VALUES (1, 2, 3)")
+    ours, theirs = run(
+        db, f"{PARTITIONED} CREATE PUBLICATION p FOR TABLE root (a) WITH ({VIA_ROOT})",
+        "INSERT INTO root VALUES (1, 2, 3)")
     root, leaf = descriptions(theirs)
     assert b"leaf\0" in leaf and b"c\0" in leaf
     assert descriptions(ours) == [root]

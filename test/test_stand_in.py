@@ -69,7 +69,8 @@ def test_missing_folder_is_an_error(db, role):
 def test_other_libraries(db, role):
     """From 18 they too are looked for in the path, which then needs $libdir at its end."""
     db("CREATE EXTENSION citext; ALTER TABLE people ADD nick citext DEFAULT 'Ann';"
-       "CREATE VIEW nicks AS SELECT id, nick FROM people")
+       "ALTER TABLE people REPLICA IDENTITY FULL;"
+       "CREATE VIEW nicks AS SELECT id, nick FROM people WHERE nick = 'ann'")
     path = f"{FOLDER}:$libdir" if MAJOR >= 18 else FOLDER
     user = create_role(db, "nick", dynamic_library_path=path, filterdecode__views="nicks")
     slot = slot_of(db, user, "pgoutput")
@@ -137,5 +138,6 @@ def test_npm_client_reads_pgoutput(db, role):
 def test_npm_client_reads_wal2json(db, role):
     changes = read_with_npm_client(db, role, "wal2json")[-1]["change"]
     assert [(change["kind"], change["columnnames"], change["columnvalues"]) for change in changes
-            ] == [("insert", ["id", "email"], [1, "a***"]), ("update", ["id", "email"], [2, "a***"])]
+            ] == [("insert", ["id", "email"], [1, "a***"]),
+                  ("update", ["id", "email"], [2, "a***"])]
     assert changes[1]["oldkeys"]["keyvalues"] == [1]
