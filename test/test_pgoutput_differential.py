@@ -80,9 +80,10 @@ def test_with_ddl(server, seed):
     with Database(server, ["UTF8", "UTF8", "LATIN1"][seed % 3]) as db, \
             closing(Interleaving(db, rng)) as workload:
         slots = {two_phase: twin_slots(db, two_phase) for two_phase in (False, True)}
-        workload.run(130, ddl=True)
         kinds = set()
         for version in 2 * list(range(1, NEWEST + 1)):
+            workload.run(20, ddl=True, leave_open=True)
+            flush_wal(db)
             options = choose_options(rng, version)
             ours, theirs, context = read_both(db, rng, slots[version >= 3], options)
             expect_same(ours, theirs, context)

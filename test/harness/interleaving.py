@@ -117,11 +117,12 @@ class Interleaving:
         self._lanes[0].session("SELECT pg_replication_origin_session_setup(%s)", origin)
 
     def close(self) -> None:
+        self.run(0, ddl=False)
         self._lanes[0].session("SELECT pg_replication_origin_session_reset()")
         self.db("SELECT pg_replication_origin_drop(%s)", f"{self.db.name} origin")
 
-    def run(self, steps: int, ddl: bool,
-            before_abort: Optional[Callable[[], object]] = None) -> None:
+    def run(self, steps: int, ddl: bool, before_abort: Optional[Callable[[], object]] = None,
+            leave_open: bool = False) -> None:
         self._before_abort = before_abort
         weights = {self._insert: 6, self._insert_many: 3, self._update: 7, self._delete: 2,
                    self._message: 1, self._savepoint: 4, self._end: 4,
@@ -132,7 +133,7 @@ class Interleaving:
                 self._begin(lane)
             (self._end if lane.state == "prepared" else step)(lane)
         for lane in self._lanes:
-            while lane.state != "idle":
+            while lane.state != "idle" and not leave_open:
                 self._end(lane)
 
     def _begin(self, lane: Lane) -> None:
@@ -152,7 +153,9 @@ class Interleaving:
             lane.session(f"PREPARE TRANSACTION '{self.db.name} {lane.name}'")
             lane.state = "prepared"
             return
-        verb = "ROLLBACK" if self._aborts(0.25) else "COMMIT"
+        # The server itself can fail to decode DDL that was prepared and then rolled back.
+        may_abort = lane.state == "open" or not lane.altered
+        verb = "ROLLBACK" if may_abort and self._aborts(0.25) else "COMMIT"
         lane.session(verb if lane.state == "open"
                      else f"{verb} PREPARED '{self.db.name} {lane.name}'")
         lane.state, lane.savepoints, lane.written, lane.altered = "idle", 0, set(), set()

@@ -1,0 +1,11 @@
+/*
+ * inflight.h
+ *		Reading the catalogs as seen by a transaction that may yet abort.
+ */
+#ifndef FILTERDECODE_INFLIGHT_H
+#define FILTERDECODE_INFLIGHT_H
+
+extern TransactionId inflight_begin_reading(void);
+extern void inflight_end_reading(TransactionId xid);
+
+#endif
