@@ -4,8 +4,8 @@
  *
  * Once it has, its catalog rows can vanish, so the server checks for an abort at
  * each step of a scan.  That check fails with an internal error if one scan is
- * nested in another, as in reading a publication's tables or a long view.  For
- * such work we turn it off, and check before and after instead.
+ * nested in another, as in listing a publication's tables.  For such work we
+ * turn it off, and check before and after instead.
  */
 #include "postgres.h"
 

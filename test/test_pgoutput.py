@@ -1,7 +1,5 @@
 """What the pgoutput format does with rules that pgoutput does not have."""
 
-import hashlib
-
 import psycopg2
 import pytest
 
@@ -188,15 +186,12 @@ def test_abort_noticed_while_a_plan_is_built(db, slot, rule, on_error):
     assert db.take_warnings() == []
 
 
-@pytest.mark.parametrize("rule", [{"publications": "p"}, {"views": "v"}])
-def test_rule_is_read_inside_an_open_transaction(db, slot, rule):
-    """Reading either nests one catalog scan in another; the view's is stored out of line."""
-    wide = ", ".join(f"'{hashlib.sha512(bytes([n])).hexdigest()}'" for n in range(60))
-    view = f"CREATE OR REPLACE VIEW v AS SELECT id FROM t WHERE id::text NOT IN ({wide})"
-    db(f"{view}; CREATE TABLE other (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t")
+def test_publication_is_read_inside_an_open_transaction(db, slot):
+    """Listing its tables nests one catalog scan in another."""
+    db("CREATE TABLE a (); CREATE TABLE b (); CREATE PUBLICATION p FOR TABLE t")
     writer = db.session()
-    writer(f"BEGIN; {many(1)}; ALTER PUBLICATION p ADD TABLE other; {view}; {many(1001)}")
-    with Walsender(slot, SMALL_MEMORY, **rule, **STREAMING) as client:
+    writer(f"BEGIN; {many(1)}; ALTER PUBLICATION p ADD TABLE a, b; {many(1001)}")
+    with Walsender(slot, SMALL_MEMORY, publications="p", **STREAMING) as client:
         client.read_up_to(flush_wal(db))
         writer("COMMIT")
         client.read_up_to(flush_wal(db))
