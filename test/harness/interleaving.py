@@ -117,7 +117,7 @@ class Interleaving:
         self._lanes[0].session("SELECT pg_replication_origin_session_setup(%s)", origin)
 
     def close(self) -> None:
-        self.run(0, ddl=False)
+        self._end_all()
         self._lanes[0].session("SELECT pg_replication_origin_session_reset()")
         self.db("SELECT pg_replication_origin_drop(%s)", f"{self.db.name} origin")
 
@@ -126,14 +126,18 @@ class Interleaving:
         self._before_abort = before_abort
         weights = {self._insert: 6, self._insert_many: 3, self._update: 7, self._delete: 2,
                    self._message: 1, self._savepoint: 4, self._end: 4,
-                   self._alter_table: 3 * ddl, self._alter_others: 2 * ddl}
+                   self._alter_table: 3 * ddl, self._alter_others: 1.5 * ddl}
         for step in self.rng.choices(list(weights), list(weights.values()), k=steps):
             lane = self.rng.choice(self._lanes)
             if lane.state == "idle":
                 self._begin(lane)
             (self._end if lane.state == "prepared" else step)(lane)
+        if not leave_open:
+            self._end_all()
+
+    def _end_all(self) -> None:
         for lane in self._lanes:
-            while lane.state != "idle" and not leave_open:
+            while lane.state != "idle":
                 self._end(lane)
 
     def _begin(self, lane: Lane) -> None:
@@ -234,8 +238,8 @@ class Interleaving:
         ]))
 
     def _alter_others(self, lane: Lane) -> None:
-        if any(other.altered for other in self._lanes):
-            return
+        """These wait for no writer, and one that overlaps may meet either definition."""
+        self._end_all()
         new = f"x{next(self._names)}"
         self.db(self.rng.choice([
             "ALTER PUBLICATION chosen DROP TABLE whole; "
