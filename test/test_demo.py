@@ -31,6 +31,9 @@ def test_the_story(tmp_path):
     assert "@" not in str(events)
     assert re.search(r"ERROR: .*orders.*HINT: .*ALTER TABLE", output, re.S)
     assert "(no events)" in output
+    assert re.findall(r"^ +(\d\|[\d.]+)\|\w{32}$", output, re.M) == [
+        "2|25", "3|5"] + ["1|99", "2|25", "4|70.25"] * 2
+    assert output.endswith("The copy equals the query.\n")
     assert not folder_named_in(output).exists()
 
 
