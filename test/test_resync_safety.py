@@ -1,5 +1,6 @@
 """A resync harms no one: other slots, writers and the server are as they were."""
 
+import itertools
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -129,12 +130,32 @@ def test_writers_go_on_while_an_old_one_stays_open(db, slot):
     assert sum("resync" in event for event in slot.read()) == 1 + 22
 
 
-def test_a_writer_that_takes_the_tables_in_another_order_is_no_deadlock(db, slot):
+def test_it_gives_way_to_writers_that_always_overlap(db, slot):
+    """Each starts before the last commits, so one that queued for good would time out."""
     db("CREATE TABLE u (id int PRIMARY KEY)")
-    slot.read()
-    with held_resync(slot, "u", "t") as writer:
-        writer("INSERT INTO u VALUES (1); INSERT INTO t VALUES (3)")
-    assert sum("resync" in event for event in slot.read()) == 2 + 4
+    sessions = [db.session(options="-c lock_timeout=60s") for _ in range(2)]
+    numbers = itertools.count(10)
+
+    def hand_over():
+        sessions.reverse()
+        sessions[0]("BEGIN; INSERT INTO u VALUES (%s)", next(numbers))
+        sessions[1]("COMMIT")
+
+    def has_one_lock_and_wants_the_other():
+        hand_over()
+        return any(db("SELECT 1 FROM pg_locks WHERE relation = 'u'::regclass AND NOT granted")
+                   for _ in range(10))
+
+    with held_resync(slot, "u", "t") as first:
+        try:
+            hand_over()
+            first("COMMIT")
+            wait_until(has_one_lock_and_wants_the_other, "an attempt to lock")
+            sessions[0]("INSERT INTO t VALUES (3)")
+            hand_over()
+        finally:
+            sessions[0]("COMMIT")
+    assert sum("resync" in event for event in slot.read()) == 2 + 3 + len(db("TABLE u"))
 
 
 def test_the_consumer_as_synchronous_standby(tmp_path):
