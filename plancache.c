@@ -8,14 +8,11 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/table.h"
-#include "catalog/pg_class.h"
 #include "common/hashfn.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "inflight.h"
 #include "plancache.h"
 #include "watch.h"
 
@@ -72,27 +69,10 @@ forget_plan(PlanCache *cache, Oid relid)
 	plans_delete_item(cache->plans, entry);
 }
 
-/* Not through the syscache, which remembers each dropped relation for ever. */
-static bool
-relation_exists(Oid relid)
-{
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	bool exists;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, ClassOidIndexId, true, NULL, 1, &key);
-	exists = HeapTupleIsValid(systable_getnext(scan));
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return exists;
-}
-
 static bool
 is_new_rule(const Planner *planner, Oid relid)
 {
-	return planner->options->views != NULL && relation_exists(relid) &&
+	return planner->options->views != NULL && relations_exists(relid) &&
 		   ruleset_would_include(planner->rules, relid);
 }
 
@@ -117,11 +97,13 @@ apply_news(PlanCache *cache)
 static List *
 reload_rules(PlanCache *cache)
 {
+	TransactionId xid = inflight_begin_reading();
 	List *lost;
 
 	MemoryContextReset(cache->context);
 	watch_forget_objects(cache->watch);
 	lost = ruleset_reload(cache->planner->rules);
+	inflight_end_reading(xid);
 	cache->plans = plans_create(cache->context, 16, NULL);
 	return lost;
 }
@@ -175,13 +157,16 @@ TablePlan *
 plancache_get(PlanCache *cache, Oid relid)
 {
 	CachedPlan *entry = plans_lookup(cache->plans, relid);
+	TransactionId xid;
 	TablePlan *plan;
 	bool found;
 
 	if (likely(entry != NULL))
 		return entry->plan;
 
+	xid = inflight_begin_reading();
 	plan = plan_build(cache->planner, relid, false);
+	inflight_end_reading(xid);
 	if (plan != NULL)
 		MemoryContextSetParent(plan->context, cache->context);
 	plans_insert(cache->plans, relid, &found)->plan = plan;

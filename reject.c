@@ -6,6 +6,7 @@
 
 #include "utils/formatting.h"
 
+#include "inflight.h"
 #include "postpone.h"
 #include "reject.h"
 #include "remedy.h"
@@ -53,6 +54,7 @@ static void
 complain(int level, Stream *stream, const TablePlan *plan, const RulePlan *rule, Action action,
 		 const Problem *problem)
 {
+	TransactionId xid = inflight_begin_reading();
 	Complaint complaint = {
 		.sqlstate = problem->sqlstate,
 		.lsn = stream->lsn,
@@ -65,6 +67,7 @@ complain(int level, Stream *stream, const TablePlan *plan, const RulePlan *rule,
 		.hint = remedy_hint(&stream->planner, plan, rule, problem),
 	};
 
+	inflight_end_reading(xid);
 	if (level == ERROR && stream->in_progress)
 		postpone_add(stream->subtransaction, &complaint, stream->context);
 	else

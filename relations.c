@@ -79,6 +79,23 @@ relations_describe(Oid relid)
 	return relation;
 }
 
+/* Not through the syscache, which remembers each dropped relation for ever. */
+bool
+relations_exists(Oid relid)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	bool exists;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, NULL, 1, &key);
+	exists = HeapTupleIsValid(systable_getnext(scan));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return exists;
+}
+
 static void
 report_dropped(Oid relid)
 {

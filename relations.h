@@ -21,6 +21,7 @@ typedef struct RelationName
 } RelationName;
 
 extern RelationName *relations_describe(Oid relid);
+extern bool relations_exists(Oid relid);
 extern RelationName *relations_require(Oid relid);
 extern RelationName *relations_find(const char *schema, const char *name);
 extern List *relations_all_tables(void);

@@ -10,9 +10,9 @@
 
 #include "common/hashfn.h"
 #include "utils/hsearch.h"
-#include "utils/syscache.h"
 
 #include "format/announced.h"
+#include "relations.h"
 
 #define MIN_SWEEP_SIZE 256
 
@@ -88,7 +88,7 @@ forget_dropped(Announced *announced)
 	{
 		Oid relid = OidIsValid(entry->key.view) ? entry->key.view : entry->key.relid;
 
-		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
+		if (!relations_exists(relid))
 			forget(announced, entry);
 	}
 	announced->sweep_at = Max(MIN_SWEEP_SIZE, 2 * hash_get_num_entries(announced->entries));

@@ -16,6 +16,6 @@ typedef struct View
 	Select select;
 } View;
 
-extern View *view_read(const RelationName *relation);
+extern View *view_read(const RelationName *name);
 
 #endif
