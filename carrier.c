@@ -131,9 +131,8 @@ carrier_create(const char *slot, Oid namespace)
 	return carrier;
 }
 
-/* Writes the parcel that is being filled, if there is one. */
-void
-carrier_flush(Carrier *carrier)
+static void
+write_parcel(Carrier *carrier)
 {
 	Datum values[NUM_COLUMNS] = {
 		[COLUMN_SLOT] = NameGetDatum(&carrier->slot),
@@ -145,8 +144,6 @@ carrier_flush(Carrier *carrier)
 	bool nulls[NUM_COLUMNS] = {0};
 	HeapTuple tuple;
 
-	if (carrier->payload.len == VARHDRSZ)
-		return;
 	SET_VARSIZE(carrier->payload.data, carrier->payload.len);
 	tuple = heap_form_tuple(RelationGetDescr(carrier->relation), values, nulls);
 	heap_insert(carrier->relation, tuple, GetCurrentCommandId(true), HEAP_INSERT_SKIP_FSM, NULL);
@@ -160,6 +157,14 @@ carrier_flush(Carrier *carrier)
 		heap_truncate_one_rel(carrier->relation);
 		carrier->stored_bytes = 0;
 	}
+}
+
+/* Writes the parcel that is being filled, if there is one. */
+void
+carrier_flush(Carrier *carrier)
+{
+	if (carrier->payload.len > VARHDRSZ)
+		write_parcel(carrier);
 }
 
 uint64
@@ -234,12 +239,17 @@ carrier_put_row(Carrier *carrier, ParcelKind kind, Oid top, Relation leaf, HeapT
 		heap_freetuple(flat);
 }
 
+/* Sends the last parcel, and drops the table. */
 void
-carrier_drop(Carrier *carrier)
+carrier_finish(Carrier *carrier)
 {
 	ObjectAddress table;
 
 	carrier_flush(carrier);
+	carrier->kind = PARCEL_END;
+	carrier->leaf = InvalidOid;
+	write_parcel(carrier);
+
 	ObjectAddressSet(table, RelationRelationId, RelationGetRelid(carrier->relation));
 	table_close(carrier->relation, NoLock);
 	CommandCounterIncrement();

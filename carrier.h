@@ -14,6 +14,7 @@ typedef enum ParcelKind
 	PARCEL_TABLES = 't', /* the copies of these tables start afresh */
 	PARCEL_ROWS = 'r', /* rows of one leaf */
 	PARCEL_RETRACTIONS = 'x', /* rows that were sent but are gone by now */
+	PARCEL_END = 'e', /* the last one, sent when writers have been stopped */
 } ParcelKind;
 
 /* A parcel stands alone, as other transactions can come between two. */
@@ -35,7 +36,7 @@ extern void carrier_put_row(Carrier *carrier, ParcelKind kind, Oid top, Relation
 							HeapTuple row);
 extern void carrier_flush(Carrier *carrier);
 extern uint64 carrier_bytes(const Carrier *carrier);
-extern void carrier_drop(Carrier *carrier);
+extern void carrier_finish(Carrier *carrier);
 
 extern bool carrier_receive(Relation relation, HeapTuple tuple, const char *slot, Parcel *parcel);
 extern List *carrier_tables(const Parcel *parcel);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "replication/origin.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -59,6 +60,7 @@ decoder_start(LogicalDecodingContext *ctx)
 	InvalidateSystemCaches();
 
 	decoder->ctx = ctx;
+	decoder->holdback = holdback_create();
 	decoder->plans = plancache_create(&decoder->stream->planner);
 	return decoder;
 }
@@ -187,20 +189,48 @@ empty_tables(Decoder *decoder, List *relids, Truncation truncation)
 	truncate_deliver(decoder->stream, relids, plans, truncation);
 }
 
+static void
+deliver_parcel(Decoder *decoder, Parcel *parcel)
+{
+	const TablePlan *plan;
+
+	if (parcel->kind == PARCEL_TABLES)
+		empty_tables(decoder, carrier_tables(parcel), (Truncation){.resync = true});
+	else if (parcel->kind != PARCEL_END &&
+			 (plan = plancache_get(decoder->plans, parcel->leaf)) != NULL)
+		refill_deliver(decoder->stream, plan, parcel);
+}
+
+static void
+deliver_held_parcels(Decoder *decoder)
+{
+	Parcel parcel;
+
+	while (holdback_take(decoder->holdback, decoder->stream->subtransaction, &parcel))
+	{
+		CHECK_FOR_INTERRUPTS();
+		OutputPluginUpdateProgress(decoder->ctx, false);
+		deliver_parcel(decoder, &parcel);
+		MemoryContextReset(decoder->stream->planner.row_context);
+	}
+}
+
 /* A real table rewrite comes here too, and changes no row. */
 static void
 decode_rewrite(Decoder *decoder, Relation relation, HeapTuple tuple)
 {
-	const TablePlan *plan;
+	const Stream *stream = decoder->stream;
 	Parcel parcel;
 
 	if (tuple == NULL ||
 		!carrier_receive(relation, tuple, NameStr(decoder->ctx->slot->data.name), &parcel))
 		return;
-	if (parcel.kind == PARCEL_TABLES)
-		empty_tables(decoder, carrier_tables(&parcel), (Truncation){.resync = true});
-	else if ((plan = plancache_get(decoder->plans, parcel.leaf)) != NULL)
-		refill_deliver(decoder->stream, plan, &parcel);
+	if (!stream->in_progress || !stream->formatter->applied_before_commit)
+		deliver_parcel(decoder, &parcel);
+	else if (parcel.kind != PARCEL_END)
+		holdback_put(decoder->holdback, stream->subtransaction, &parcel);
+	else
+		deliver_held_parcels(decoder);
 }
 
 void
@@ -282,6 +312,7 @@ decoder_milestone(Decoder *decoder, const Milestone *milestone)
 			break;
 		case MILESTONE_STREAM_ABORT:
 			postpone_discard(milestone->txn);
+			holdback_discard(decoder->holdback, milestone->txn);
 			break;
 		default:
 			break;

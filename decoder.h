@@ -7,6 +7,7 @@
 
 #include "replication/logical.h"
 
+#include "holdback.h"
 #include "plancache.h"
 #include "stream.h"
 
@@ -15,6 +16,7 @@ typedef struct Decoder
 	LogicalDecodingContext *ctx;
 	Stream *stream;
 	PlanCache *plans;
+	Holdback *holdback;
 	int changes_since_progress;
 	bool arrival_pending; /* the plans have yet to hear of the transaction */
 } Decoder;

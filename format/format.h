@@ -56,6 +56,7 @@ typedef struct Formatter
 	bool sends_empty_transactions;
 	bool asks_for_streaming;
 	bool asks_for_two_phase;
+	bool applied_before_commit; /* the consumer takes locks as changes are streamed */
 	const XLogRecPtr *change_lsn; /* of the change in hand; set after start() */
 	TransactionId subtransaction; /* that made the change in hand */
 } Formatter;

@@ -202,7 +202,7 @@ filterdecode_resync(PG_FUNCTION_ARGS)
 		make_commit_quick(&resync);
 	} while (!resync_try_to_stop_writers(resync.relids, attempt++));
 	catch_up(&resync);
-	carrier_drop(resync.carrier);
+	carrier_finish(resync.carrier);
 
 	UnregisterSnapshot(resync.snapshot);
 	foreach (cell, resync.leaves)
