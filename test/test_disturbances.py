@@ -146,3 +146,17 @@ def test_a_cancel_ends_a_loop_at_its_next_step_and_loses_nothing(db, loop):
             call()
         assert db.value("SELECT count_trips()") == 10
     assert slot.read(**options) == expected
+
+
+@pytest.mark.parametrize("rules", [{"views": "feeds.*"}, {"publications": "p"}], ids=str)
+def test_rules_are_read_with_cold_caches_inside_a_transaction_in_progress(db, rules):
+    """There the server refuses a catalog scan that is nested in another."""
+    db("""CREATE TABLE a (id int); CREATE TABLE b (id int); CREATE TABLE c (id int);
+          CREATE PUBLICATION p FOR TABLE a, b, c;
+          CREATE SCHEMA feeds; CREATE VIEW feeds.c AS TABLE c;
+          SET logical_decoding_work_mem = '64kB'""")
+    slot, writer = db.slot(), db.session()
+    writer("BEGIN; INSERT INTO c SELECT generate_series(1, 2000)")
+    db("CHECKPOINT")
+    messages = slot.messages("peek_binary", {"proto_version": "2", "streaming": "on", **rules})
+    assert sum(bytes(message[:1]) == b"I" for message in messages) > 1000

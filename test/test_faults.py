@@ -69,7 +69,8 @@ def test_the_copies_equal_the_views_after_each_fault():
                 shop.consumer.confirm()
 
         assert shop.consumer.repeats > 0
-        for sign in ("terminated by signal", "TRAP:", "reference leak", "was not closed"):
+        for sign in ("terminated by signal", "TRAP:", "reference leak", "was not closed",
+                     "during logical decoding"):
             assert sign not in source.log()
         for sign in ("duplicate key", "conflict detected"):
             assert sign not in subscriber.log()
