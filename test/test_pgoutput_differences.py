@@ -116,6 +116,14 @@ def test_truncated_partition_gives_a_warning(db):
     assert 'partition "public.leaf" was truncated' in warning
 
 
+def test_renamed_schema(db):
+    ours, theirs = run(db, "CREATE SCHEMA a; CREATE TABLE a.t (id int PRIMARY KEY);"
+                       "CREATE PUBLICATION p FOR TABLE a.t", "INSERT INTO a.t VALUES (1)",
+                       "ALTER SCHEMA a RENAME TO b", "INSERT INTO b.t VALUES (2)")
+    assert changes(theirs)[1].relation.name == ("a.t" if MAJOR < 16 else "b.t")
+    assert changes(ours)[1].relation.name == "b.t"
+
+
 def test_change_from_before_the_publication(db):
     ours, theirs = run(db, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)",
                        "CREATE PUBLICATION p FOR TABLE t", "INSERT INTO t VALUES (2)")

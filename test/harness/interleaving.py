@@ -4,6 +4,7 @@ import random
 from typing import Callable, Optional
 
 from harness.database import Database, Session
+from harness.server import MAJOR
 
 SCHEMA = """
 CREATE TYPE mood AS ENUM ('sad', 'très bien');
@@ -241,6 +242,9 @@ class Interleaving:
         """These wait for no writer, and one that overlaps may meet either definition."""
         self._end_all()
         new = f"x{next(self._names)}"
+        write = f"INSERT INTO {new}.indexed VALUES (-{next(self._names)}, 1, '')"
+        if MAJOR < 16:
+            write = ""  # pgoutput would use the schema's old name
         self.db(self.rng.choice([
             "ALTER PUBLICATION chosen DROP TABLE whole; "
             f"ALTER PUBLICATION chosen ADD TABLE whole WHERE (n > {self.rng.randrange(9)})",
@@ -251,8 +255,7 @@ class Interleaving:
             f"ALTER PUBLICATION everything SET (publish_via_partition_root = "
             f"{self.rng.random() < 0.5})",
             f"CREATE PUBLICATION {new} FOR TABLE whole",
-            f"ALTER SCHEMA side RENAME TO {new}; INSERT INTO {new}.indexed "
-            f"VALUES (-{next(self._names)}, 1, ''); ALTER SCHEMA {new} RENAME TO side",
+            f"ALTER SCHEMA side RENAME TO {new}; {write}; ALTER SCHEMA {new} RENAME TO side",
             f"ALTER TYPE mood ADD VALUE '{new}'",
             "ANALYZE whole",
         ]))
