@@ -207,7 +207,8 @@ def test_abort_noticed_in_the_middle_of_a_row(db):
     db("BEGIN; SAVEPOINT s; INSERT INTO t SELECT generate_series(10, 999), 'glad'; ROLLBACK TO s;"
        "INSERT INTO t VALUES (2, 'glad'); COMMIT")
     messages = peek(slot, **STREAMING)
-    assert b"E" in [data for _, data in messages]
+    assert sum(data[:1] == b"S" for _, data in messages) == sum(
+        data == b"E" for _, data in messages) > 0
     assert ids(Consumer(messages).changes) == [1, 2]
 
 
