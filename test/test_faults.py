@@ -1,6 +1,8 @@
 """After any fault, under writers and DDL, the copies equal their views."""
 
-from contextlib import closing
+from contextlib import closing, suppress
+
+import psycopg2.errors
 
 from harness.database import Session
 from harness.server import Server, wait_until
@@ -33,7 +35,8 @@ def crash_subscriber(shop):
 def stall_consumers(shop):
     """Until both walsenders wait to write, in a callback or after one. Some are then ended there."""
     def both_are_stuck():
-        ask(shop.source, f"SET deadlock_timeout = '1min'; {BULK}")
+        with suppress(psycopg2.errors.DeadlockDetected):
+            ask(shop.source, f"SET deadlock_timeout = '50ms'; {BULK}")
         return ask(shop.source, "SELECT count(*) FROM pg_stat_activity "
                                 "WHERE wait_event ~ 'WalSender(WriteData|Main)'") == [(2,)]
 
