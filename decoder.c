@@ -284,7 +284,7 @@ decoder_commit(Decoder *decoder, XLogRecPtr commit_lsn)
 	MemoryContext previous = enter(decoder);
 
 	/* A transaction that drops a rule is itself the place to say so. */
-	report_lost_rules(decoder->stream, plancache_refresh(decoder->plans));
+	report_lost_rules(decoder->stream, plancache_commit(decoder->plans));
 
 	/* Before the commit is sent, so that lag tracking covers it. */
 	OutputPluginUpdateProgress(decoder->ctx, decoder->stream->begin_pending);

@@ -60,6 +60,7 @@ typedef struct Options
 
 	/* A format may set these for the plugin that it stands in for. */
 	bool missing_publications_ok;
+	bool trusts_cached_publications; /* even in a transaction older than they are */
 	bool truncates_parents; /* even where leaves keep their own names */
 } Options;
 

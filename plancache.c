@@ -44,6 +44,8 @@ struct PlanCache
 	XLogRecPtr position; /* of the transaction in hand */
 	XLogRecPtr rules_read_at; /* the position when they last changed */
 	bool went_back; /* the transaction in hand began before that */
+	List *left_behind; /* LostRules of that step back */
+	MemoryContext step_context; /* holds them */
 };
 
 PlanCache *
@@ -55,6 +57,8 @@ plancache_create(const Planner *planner)
 	cache->watch = watch_start();
 	cache->context =
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode plans", ALLOCSET_DEFAULT_SIZES);
+	cache->step_context =
+		AllocSetContextCreate(CurrentMemoryContext, "filterdecode step", ALLOCSET_SMALL_SIZES);
 	return cache;
 }
 
@@ -120,14 +124,21 @@ plancache_refresh(PlanCache *cache)
 	return reload_rules(cache);
 }
 
+static bool
+rereads_stored_rules(const Options *options)
+{
+	return options->views != NULL ||
+		   (options->publications != NULL && !options->trusts_cached_publications);
+}
+
 /*
  * Like plancache_refresh(), for the start of a transaction.
  *
- * Writers do not lock a view, so a transaction that began before a view was
- * replaced could meet either definition, depending on what happens to be in the
- * server's caches.  Emptying them, before that transaction and again after it,
- * makes decoding repeatable.  A rule that is missing after such a step through
- * time, or after the first one back from the present, was not just dropped.
+ * Writers lock neither views nor publications, so a transaction that began
+ * before one was altered could meet either definition, depending on what is in
+ * the server's caches.  Emptying them, before that transaction and again after
+ * it, makes decoding repeatable.  A rule that is missing after such a step
+ * through time, or the first one back from the present, was not just dropped.
  */
 List *
 plancache_begin(PlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position)
@@ -138,18 +149,46 @@ plancache_begin(PlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position)
 
 	cache->position = position;
 	cache->went_back = goes_back;
+	cache->left_behind = NIL;
 	if (!time_travels)
 		return plancache_refresh(cache);
 
 	if (is_first)
 		cache->rules_read_at = position;
-	else if (cache->planner->options->views != NULL)
+	else if (rereads_stored_rules(cache->planner->options))
 		InvalidateSystemCaches();
 	if (watch_has_news(cache->watch))
 		apply_news(cache);
 	if (cache->plans == NULL)
-		(void) reload_rules(cache);
+	{
+		MemoryContext previous = MemoryContextSwitchTo(cache->step_context);
+		List *lost;
+
+		MemoryContextReset(cache->step_context);
+		lost = reload_rules(cache);
+		cache->left_behind = goes_back && cache->planner->options->views != NULL ? lost : NIL;
+		MemoryContextSwitchTo(previous);
+	}
 	return NIL;
+}
+
+/*
+ * Like plancache_refresh(), for a commit.  A view that is younger than the
+ * transaction should be back by now; if not, the transaction has dropped it.
+ */
+List *
+plancache_commit(PlanCache *cache)
+{
+	List *lost;
+	ListCell *cell;
+
+	if (cache->left_behind != NIL)
+		InvalidateSystemCaches();
+	lost = plancache_refresh(cache);
+	foreach (cell, cache->left_behind)
+		if (ruleset_still_lacks(cache->planner->rules, lfirst(cell)))
+			lost = lappend(lost, lfirst(cell));
+	return lost;
 }
 
 /* Returns NULL if the table is not streamed.  The cache must be fresh. */

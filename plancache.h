@@ -11,6 +11,7 @@ typedef struct PlanCache PlanCache;
 
 extern PlanCache *plancache_create(const Planner *planner);
 extern List *plancache_begin(PlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position);
+extern List *plancache_commit(PlanCache *cache);
 extern List *plancache_refresh(PlanCache *cache);
 extern TablePlan *plancache_get(PlanCache *cache, Oid relid);
 

@@ -50,6 +50,7 @@ pgoutput_start(Options *options, Writer *writer)
 	self->base.asks_for_streaming = self->protocol.streaming;
 	self->base.applied_before_commit = self->protocol.parallel;
 	self->base.asks_for_two_phase = self->protocol.two_phase;
+	options->trusts_cached_publications = true;
 	options->missing_publications_ok = COMPAT_PGOUTPUT_TOLERATES_MISSING_PUBLICATION;
 	return &self->base;
 }

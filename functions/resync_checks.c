@@ -8,6 +8,7 @@
 #include "access/xlog.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "replication/origin.h"
 #include "replication/slot.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -38,6 +39,12 @@ resync_check_session(void)
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to resync a slot"),
 				errhint("Use a role that has the REPLICATION attribute."));
+	if (replorigin_session_origin != InvalidRepOriginId)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot resync in a session that has a replication origin"),
+				errdetail("A consumer that filters by origin would get nothing."),
+				errhint("Use another session."));
 	if (snapshot_age != NULL && strcmp(snapshot_age, "-1") != 0)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

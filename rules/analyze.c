@@ -9,6 +9,7 @@
 
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
@@ -17,6 +18,7 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_type.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -25,6 +27,7 @@
 #include "rules/expansion.h"
 #include "rules/rule.h"
 #include "rules/vet.h"
+#include "typetree.h"
 #include "watch.h"
 
 /* A position is in the rule's text, not in the command that passed it. */
@@ -115,6 +118,31 @@ resolve_column(ParseState *pstate, ColumnRef *reference)
 	return (Node *) var;
 }
 
+/*
+ * The search path skips a schema that the role has no USAGE on.  Without its
+ * own operators, a type such as citext would silently compare as text.
+ */
+static void
+require_own_operators(ParseState *pstate, int location, Oid type)
+{
+	Oid public = type >= FirstNormalObjectId ? get_namespace_oid("public", true) : InvalidOid;
+	ListCell *cell;
+
+	if (!OidIsValid(public) || list_member_oid(fetch_search_path(false), public))
+		return;
+	foreach (cell, typetree_flatten(type))
+		if (get_typtype(lfirst_oid(cell)) == TYPTYPE_BASE && !type_is_array(lfirst_oid(cell)) &&
+			get_object_namespace(&(ObjectAddress){TypeRelationId, lfirst_oid(cell)}) == public)
+			ereport(
+				ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for schema public, which has the operators of type %s",
+					   format_type_be(lfirst_oid(cell))),
+				errhint(
+					"Grant USAGE on the schema, and read earlier changes as a role that had it."),
+				parser_errposition(pstate, location));
+}
+
 /* For a column inside an expression, which the parser may look into. */
 static Node *
 resolve_operand(ParseState *pstate, ColumnRef *reference)
@@ -122,6 +150,7 @@ resolve_operand(ParseState *pstate, ColumnRef *reference)
 	Node *var = resolve_column(pstate, reference);
 
 	vet_operand_type(pstate, reference->location, exprType(var));
+	require_own_operators(pstate, reference->location, exprType(var));
 	return var;
 }
 

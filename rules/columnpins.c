@@ -57,26 +57,70 @@ columnpins_freeze(ColumnPins *pins)
 	pins->frozen = true;
 }
 
+static Pin *
+find_pin(ColumnPins *pins, Oid relid, const char *name, HASHACTION action)
+{
+	PinKey key = {.relid = relid};
+
+	namestrcpy(&key.name, name);
+	return hash_search(pins->pins, &key, action, NULL);
+}
+
+/* A partition or child that is created later goes by its ancestors' pins. */
+static void
+pin_in_ancestors(ColumnPins *pins, Oid relid, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, relations_ancestors(relid))
+	{
+		AttrNumber attnum = get_attnum(lfirst_oid(cell), name);
+
+		if (attnum > 0)
+			find_pin(pins, lfirst_oid(cell), name, HASH_ENTER)->attnum = attnum;
+	}
+}
+
+static AttrNumber
+inherited_column(ColumnPins *pins, Oid relid, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, relations_ancestors(relid))
+	{
+		Pin *pin = find_pin(pins, lfirst_oid(cell), name, HASH_FIND);
+		char *renamed = pin ? get_attname(lfirst_oid(cell), pin->attnum, true) : NULL;
+		AttrNumber attnum = renamed ? get_attnum(relid, renamed) : InvalidAttrNumber;
+
+		if (attnum > 0)
+			return attnum;
+	}
+	return InvalidAttrNumber;
+}
+
 /* Returns 0 if the table has no such column of its own. */
 AttrNumber
 columnpins_resolve(ColumnPins *pins, Relation relation, const char *name)
 {
 	TupleDesc desc = RelationGetDescr(relation);
-	PinKey key = {.relid = RelationGetRelid(relation)};
+	Oid relid = RelationGetRelid(relation);
+	Pin *pin = find_pin(pins, relid, name, HASH_FIND);
 	AttrNumber attnum;
-	Pin *pin;
 
-	namestrcpy(&key.name, name);
-	pin = hash_search(pins->pins, &key, HASH_FIND, NULL);
 	if (pin != NULL && pin->attnum <= desc->natts &&
 		!TupleDescAttr(desc, pin->attnum - 1)->attisdropped)
 		return pin->attnum;
 
-	attnum = get_attnum(key.relid, NameStr(key.name));
+	attnum = inherited_column(pins, relid, name);
+	if (attnum == InvalidAttrNumber)
+		attnum = get_attnum(relid, name);
 	if (attnum <= 0 || attnum > desc->natts)
 		return InvalidAttrNumber;
 	if (!pins->frozen)
-		((Pin *) hash_search(pins->pins, &key, HASH_ENTER, NULL))->attnum = attnum;
+	{
+		find_pin(pins, relid, name, HASH_ENTER)->attnum = attnum;
+		pin_in_ancestors(pins, relid, name);
+	}
 	return attnum;
 }
 

@@ -122,11 +122,6 @@ add_query(QuerySet *set, QueryRule *query, ColumnPins *pins)
 				errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("more than one query reads table \"%s\"", relations_label(table)),
 				errhint("Combine them, or make them views, of which a table may have several."));
-	if (pattern.only && table->kind == RELKIND_PARTITIONED_TABLE)
-		ereport(ERROR,
-				errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("partitioned table \"%s\" has no rows of its own", relations_label(table)),
-				errhint("Leave out ONLY."));
 
 	/* Refuses a bad query now, and pins the columns that it names. */
 	scratch =

@@ -208,6 +208,13 @@ ruleset_reload(RuleSet *set)
 	return lost;
 }
 
+/* Is it a view's loss, and is that view still out of use? */
+bool
+ruleset_still_lacks(const RuleSet *set, const LostRule *lost)
+{
+	return lost->view_name != NULL && !viewset_has(set->views, lost->view_name);
+}
+
 /* Would a reload make this relation a rule? */
 bool
 ruleset_would_include(const RuleSet *set, Oid relid)

@@ -14,6 +14,7 @@ extern RuleSet *ruleset_create(const Options *options);
 extern bool ruleset_names_objects(const RuleSet *set);
 extern void ruleset_end_start(RuleSet *set);
 extern List *ruleset_reload(RuleSet *set);
+extern bool ruleset_still_lacks(const RuleSet *set, const LostRule *lost);
 extern bool ruleset_would_include(const RuleSet *set, Oid relid);
 extern List *ruleset_match(RuleSet *set, RelationName *table);
 extern void ruleset_resolve(RuleSet *set, Rule *rule, Relation leaf);

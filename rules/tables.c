@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -97,6 +98,11 @@ tables_add(TableSet *set, const char *option, const NamePattern *pattern, void *
 		names_refuse_unmatched(option, "table", pattern, candidates(set));
 	if (!(set->takes_unlogged && table->unlogged))
 		relations_require_publishable(table);
+	if (pattern->only && table->kind == RELKIND_PARTITIONED_TABLE)
+		ereport(ERROR,
+				errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("partitioned table \"%s\" has no rows of its own", relations_label(table)),
+				errhint("Leave out ONLY."));
 	add_member(set, (MemberKey){.relid = table->relid}, !pattern->only, payload);
 	add_member(set, name_key(table->schema, table->name), !pattern->only, payload);
 	return table;

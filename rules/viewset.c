@@ -249,6 +249,14 @@ find_by_name(const Reading *reading, const char *name)
 	return hash_search(reading->by_name, name, HASH_FIND, NULL);
 }
 
+bool
+viewset_has(const ViewSet *set, const char *name)
+{
+	const NamedView *entry = find_by_name(set->reading, name);
+
+	return entry != NULL && entry->view != NULL;
+}
+
 /* Returns NULL if the view still serves its table. */
 static LostRule *
 loss_of(const View *before, const NamedView *after)

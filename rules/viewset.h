@@ -10,6 +10,7 @@
 typedef struct ViewSet ViewSet;
 
 extern ViewSet *viewset_create(const char *text);
+extern bool viewset_has(const ViewSet *set, const char *name);
 extern int viewset_count(const ViewSet *set);
 extern List *viewset_all(const ViewSet *set);
 extern List *viewset_reload(ViewSet *set);

@@ -165,3 +165,14 @@ def test_a_stream_does_not_wait_for_a_locked_table(db, slot):
     db.session()("BEGIN; LOCK t")
     db("SET lock_timeout = '10s'")
     assert brief(slot.read(publications="p", tables="t")) == [("insert", "t", 2)]
+
+
+def test_a_transaction_open_across_an_alter_is_judged_as_of_each_change(db):
+    db("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t WHERE (id < 10)")
+    slot, older = db.slot(), db.session()
+    older("BEGIN; INSERT INTO t VALUES (1), (11)")
+    db("ALTER PUBLICATION p SET TABLE t WHERE (id > 10)")
+    db("INSERT INTO t VALUES (2), (12)")
+    older("INSERT INTO t VALUES (3), (13); COMMIT")
+    db("INSERT INTO t VALUES (4), (14)")
+    assert [event["new"]["id"] for event in slot.read(publications="p")] == [12, 1, 13, 14]

@@ -235,3 +235,12 @@ def test_a_standby_refuses_it_and_replays_the_primarys():
             db("DELETE FROM t")
             wait_until(lambda: reader("TABLE t LIMIT 1") == [], "the replay")
             assert reader(CATALOGS) == db(CATALOGS)
+
+
+def test_a_session_with_an_origin_is_refused(db):
+    db("CREATE EXTENSION IF NOT EXISTS filterdecode; CREATE TABLE replicated (id int PRIMARY KEY)")
+    db("SELECT pg_replication_origin_create(current_database())")
+    slot, session = db.slot(), db.session()
+    session("SELECT pg_replication_origin_session_setup(current_database())")
+    with refused("55000", "origin"):
+        session("SELECT filterdecode.resync(%s, 'replicated')", slot.name)

@@ -186,3 +186,13 @@ def test_a_row_is_judged_only_by_the_views_that_its_value_leads_to(db):
     slot = db.slot()
     db("INSERT INTO t SELECT generate_series(0, 299)")
     assert brief(slot.read(views="feeds.*")) == [(f"feeds.v{n}", {"id": n}) for n in range(300)]
+
+
+def test_a_view_dropped_by_a_transaction_older_than_it_is_stale(db, slot):
+    older = db.session()
+    older("BEGIN; INSERT INTO u VALUES (1)")
+    db("CREATE VIEW feeds.young AS SELECT id FROM t WHERE id = 2")
+    db("INSERT INTO t VALUES (2)")
+    older("DROP VIEW feeds.young; COMMIT")
+    assert [what for view, what in brief(slot.read(views="feeds.*")) if view == "feeds.young"] == [
+        {"id": 2}, "stale"]
