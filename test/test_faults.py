@@ -33,7 +33,7 @@ def crash_subscriber(shop):
 
 
 def stall_consumers(shop):
-    """Until both walsenders wait to write, in a callback or after one. Some are then ended there."""
+    """Until both walsenders wait to write, in a callback or after one. Some are ended there."""
     def both_are_stuck():
         with suppress(psycopg2.errors.DeadlockDetected):
             ask(shop.source, f"SET deadlock_timeout = '50ms'; {BULK}")

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.database import Session
 from harness.server import MAJOR, Server, wait_until
 from harness.shop import BULK, RESYNC, SOURCE_SETTINGS, SUBSCRIBER_SETTINGS, Shop, ask
 from harness.soak import SOAK, amount
@@ -74,20 +73,18 @@ def test_a_failover_slot_carries_on_after_promotion_with_nothing_lost(shop, stan
     for slot in SLOTS:
         ask(primary, "SELECT pg_create_logical_replication_slot(%s, 'filterdecode', "
                      "failover => true)", slot)
-    shop.subscribe("streaming = on, failover = true")
-
-    # Until it has caught up, a copy lasts only as long as this connection.
-    syncing = Session(standby.connect())
 
     def slots_are_synced():
-        ask(primary, "SELECT pg_log_standby_snapshot()")
-        shop.assert_copies_equal_views()
-        shop.consumer.confirm()
-        syncing("SELECT pg_sync_replication_slots()")
+        """A slot is copied only once it needs nothing older than the standby has."""
+        ask(primary, "SELECT pg_log_standby_snapshot(), pg_switch_wal()")
+        for slot in SLOTS:
+            ask(primary, "SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())", slot)
+        ask(standby, "SELECT pg_sync_replication_slots()")
         return ask(standby, "SELECT count(*) FROM pg_replication_slots WHERE synced "
                             "AND NOT temporary AND invalidation_reason IS NULL") == [(2,)]
 
     wait_until(slots_are_synced, "the slots' copies")
+    shop.subscribe("streaming = on, failover = true")
     work(shop, resync=True)
 
     # Only the promoted server can deliver these.
