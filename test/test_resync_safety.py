@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg2
 import pytest
 
+from harness.brief import refused
 from harness.database import Database, Session, Slot
 from harness.resync import held_resync, resync, wait_until_waiting
 from harness.server import Server, wait_until
