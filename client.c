@@ -23,7 +23,7 @@
 #include "client.h"
 
 /* OutputPluginWrite() then waits for a slow client, and reads its replies. */
-#define MAX_QUEUED_BYTES (64 * 1024)
+#define MAX_QUEUED_BYTES (120 * 1024)
 
 /* The protocol's XLogData header: its type, two LSNs and the time of sending. */
 #define COPY_DATA 'd'

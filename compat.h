@@ -32,6 +32,9 @@
 /* From 16 the server itself keeps the connection alive between changes. */
 #define COMPAT_SERVER_REPORTS_PROGRESS (PG_VERSION_NUM >= 160000)
 
+/* From 18 an unpublished generated column in the identity blocks writes. */
+#define COMPAT_IDENTITY_MUST_BE_PUBLISHED (PG_VERSION_NUM >= 180000)
+
 #define COMPAT_PGOUTPUT_TOLERATES_MISSING_PUBLICATION (PG_VERSION_NUM >= 180000)
 
 #if PG_VERSION_NUM >= 170000

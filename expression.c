@@ -59,6 +59,37 @@ may_raise(Node *node, void *arg)
 	return expression_tree_walker(node, may_raise, arg);
 }
 
+/* The commonest filter needs no interpreter.  A silent operator never gives NULL. */
+static void
+prepare_comparison(Expression *expression)
+{
+	OpExpr *comparison = (OpExpr *) expression->planned;
+	FmgrInfo *function;
+	Const *constant;
+	Var *column;
+
+	if (expression->may_raise || !IsA(comparison, OpExpr) || list_length(comparison->args) != 2)
+		return;
+	column = linitial(comparison->args);
+	constant = lsecond(comparison->args);
+	if (!IsA(column, Var) || !IsA(constant, Const) || constant->constisnull ||
+		!func_strict(comparison->opfuncid))
+		return;
+
+	function = palloc(sizeof(FmgrInfo));
+	fmgr_info(comparison->opfuncid, function);
+	fmgr_info_set_expr((Node *) comparison, function);
+	expression->compared = column->varattno;
+	expression->comparison = palloc0(SizeForFunctionCallInfo(2));
+	InitFunctionCallInfoData(*expression->comparison,
+							 function,
+							 2,
+							 comparison->inputcollid,
+							 NULL,
+							 NULL);
+	expression->comparison->args[1].value = constant->constvalue;
+}
+
 static void
 compile(Expression *expression, Expr *expr, ExprContext *context, bool is_predicate)
 {
@@ -78,6 +109,7 @@ compile(Expression *expression, Expr *expr, ExprContext *context, bool is_predic
 	expression->state = is_predicate && is_andclause(expr)
 							? ExecInitQual(((BoolExpr *) expr)->args, NULL)
 							: ExecInitExpr(expr, NULL);
+	prepare_comparison(expression); /* after that has checked for EXECUTE */
 }
 
 /* Compiling evaluates constant parts, so it runs under the same settings. */

@@ -15,6 +15,8 @@ typedef struct Expression
 	bool by_value;
 	bool may_raise;
 	int16 length;
+	AttrNumber compared; /* if it is "column operator constant", else 0 */
+	FunctionCallInfo comparison; /* has the constant in place */
 	ExprState *state;
 	ExprContext *context;
 	Expr *planned;
@@ -35,6 +37,13 @@ expression_evaluate(const Expression *expression, TupleTableSlot *row)
 
 	if (expression->attnum != 0)
 		value = slot_getattr(row, expression->attnum, &isnull);
+	else if (expression->compared != 0)
+	{
+		FunctionCallInfo call = expression->comparison;
+
+		call->args[0].value = slot_getattr(row, expression->compared, &isnull);
+		value = isnull ? (Datum) 0 : FunctionCallInvoke(call);
+	}
 	else
 	{
 		expression->context->ecxt_scantuple = row;

@@ -52,13 +52,13 @@ in_leaf(const Bitmapset *attnums, Oid from, Oid leaf)
 	return mapped;
 }
 
-/* Before 18 the server does not mind them. */
 static Bitmapset *
 unpublished_generated_columns(const Publication *publication, Relation leaf)
 {
 	Bitmapset *columns = NULL;
 
-	for (int i = 0; i < RelationGetNumberOfAttributes(leaf) && PG_VERSION_NUM >= 180000; i++)
+	for (int i = 0; i < RelationGetNumberOfAttributes(leaf) && COMPAT_IDENTITY_MUST_BE_PUBLISHED;
+		 i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(leaf), i);
 

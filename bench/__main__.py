@@ -113,7 +113,7 @@ def run_job(server: Server, job: Workload | Study,
             recording = ROOT / "build" / f"{job.name}-{arguments.perf}.perf"
             print(f"### {job.name}\n\n{perf.profile(Race(db), contenders[0], recording)}")
             return None
-        timings = Race(db).run(contenders, arguments.runs)
+        timings = Race(db).run(contenders, arguments.runs * job.repeats)
     verdicts = [verdict for target in job.targets if (verdict := target.judge(timings))]
     return Result(job.name, description, report.timing_table(timings), verdicts, timings)
 

@@ -17,7 +17,7 @@ PG_MODULE_MAGIC;
 
 extern PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
 
-#define BATCH_BYTES (64 * 1024)
+#define BATCH_BYTES (120 * 1024)
 
 typedef struct Ceiling
 {

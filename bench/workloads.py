@@ -21,6 +21,7 @@ class Workload:
     load: Callable[[Database, int], None]
     contenders: list[Contender]
     targets: list[Target]
+    repeats: int = 1  # multiplies the runs of a race that noise could decide
 
 
 EVERYONE = [FLOOR, CEILING, OURS, OUR_PGOUTPUT, PGOUTPUT, PGOUTPUT_BINARY, WAL2JSON_1, WAL2JSON_2,
@@ -68,7 +69,7 @@ WORKLOADS = [
         Orders(setup=publication("one_tenant", "WHERE (tenant = 7)")),
         [FLOOR, ours(expected=ONE_TENANT, publications="one_tenant"),
          pgoutput("one_tenant", ONE_TENANT)],
-        [Within("floor", 1.1), Faster("pgoutput")]),
+        [Within("floor", 1.1), Faster("pgoutput")], repeats=3),
     Workload(
         "tenants", "inserts for 100 tenants: one slot with route-by, or 100 filtered slots", 30_000,
         Orders(setup="".join(publication(f"t{n}", f"WHERE (tenant = {n})") for n in TENANTS)),
@@ -79,7 +80,7 @@ WORKLOADS = [
         "routes", "inserts, routed by a column of 10 values or of 10,000", 150_000,
         Orders({"tenant": "10000 + i % 10", "account": "10000 + i % 10000"}),
         [routed("10-routes", "tenant"), routed("10000-routes", "account")],
-        [Within("10-routes", 1.1, who="10000-routes")]),
+        [Within("10-routes", 1.1, who="10000-routes")], repeats=3),
     Workload(
         "views", "inserts, all passed by one equality view or by one of 1,000", 200_000,
         Orders({"tenant": "1", "account": f"i % {len(VIEWS)}"},

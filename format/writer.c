@@ -13,7 +13,7 @@
 
 #include "format/writer.h"
 
-#define BATCH_BYTES (64 * 1024)
+#define BATCH_BYTES (120 * 1024)
 
 /* Leaves room for the headers that the server puts around a message. */
 #define MAX_MESSAGE_BYTES (MaxAllocSize - 1024)
