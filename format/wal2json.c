@@ -173,6 +173,7 @@ wal2json_truncate(Formatter *formatter, const Truncation *truncation)
 	}
 }
 
+/* By character, as the verifier of strings reads on to the end after a bad byte. */
 static void
 replace_invalid_utf8(Message *message)
 {
@@ -183,16 +184,14 @@ replace_invalid_utf8(Message *message)
 	initStringInfo(&text);
 	while (next < end)
 	{
-		int valid = pg_encoding_verifymbstr(PG_UTF8, next, (int) (end - next));
+		int length = pg_encoding_verifymbchar(PG_UTF8, next, (int) (end - next));
 
 		CHECK_FOR_INTERRUPTS();
-		writer_append(&text, next, valid);
-		next += valid;
-		if (next < end)
-		{
+		if (length > 0)
+			writer_append(&text, next, length);
+		else
 			writer_append_literal(&text, UTF8_REPLACEMENT_CHARACTER);
-			next++;
-		}
+		next += Max(length, 1);
 	}
 	message->content = text.data;
 	message->size = text.len;
