@@ -238,13 +238,18 @@ write_printed(StringInfo out, Datum value, const JsonType *type)
 	pfree(text);
 }
 
+/* Restoring the settings brings back the session's time zone and date style too. */
 static void
 write_printed_in_fixed_session(StringInfo out, Datum value, const JsonType *type)
 {
-	int settings_level = pinning_pin_all();
+	OutputSettings of_the_row;
+	int settings_level;
 
+	pinning_pin_output(&of_the_row);
+	settings_level = pinning_pin_all();
 	write_printed(out, value, type);
 	pinning_restore_all(settings_level);
+	pinning_restore_output(&of_the_row);
 }
 
 static inline void
