@@ -37,6 +37,7 @@ typedef struct ArrayDetails
 
 typedef struct RecordDetails
 {
+	Oid relid;
 	TupleDesc desc;
 	JsonType fields[FLEXIBLE_ARRAY_MEMBER];
 } RecordDetails;
@@ -384,8 +385,8 @@ prepare_array(Oid element, JsonTypeNeeds *needs)
 }
 
 /* The type cache would lock the table that a row type belongs to. */
-static JsonType
-prepare_record(Oid relid, JsonTypeNeeds *needs)
+static RecordDetails *
+read_record(Oid relid, JsonTypeNeeds *needs)
 {
 	Relation relation = relations_open(relid);
 	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(relation));
@@ -394,10 +395,26 @@ prepare_record(Oid relid, JsonTypeNeeds *needs)
 
 	RelationClose(relation);
 	watch_relation(relid);
+	details->relid = relid;
 	details->desc = desc;
 	for (int i = 0; i < desc->natts; i++)
 		if (!TupleDescAttr(desc, i)->attisdropped)
 			details->fields[i] = json_value_prepare(TupleDescAttr(desc, i)->atttypid, needs);
+	return details;
+}
+
+/* Each only once, or nesting would multiply the memory at every level. */
+static JsonType
+prepare_record(Oid relid, JsonTypeNeeds *needs)
+{
+	RecordDetails *details;
+	ListCell *cell;
+
+	foreach (cell, needs->records)
+		if (((RecordDetails *) lfirst(cell))->relid == relid)
+			return (JsonType){write_record, lfirst(cell)};
+	details = read_record(relid, needs);
+	needs->records = lappend(needs->records, details);
 	return (JsonType){write_record, details};
 }
 
@@ -424,6 +441,7 @@ json_value_prepare(Oid type, JsonTypeNeeds *needs)
 	if (direct != NULL)
 		return (JsonType){direct};
 
+	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();
 	watch_type(type);
 	if (getBaseType(type) != type)

@@ -5,6 +5,8 @@
 #ifndef FILTERDECODE_JSON_VALUE_H
 #define FILTERDECODE_JSON_VALUE_H
 
+#include "nodes/pg_list.h"
+
 #include "format/writer.h"
 
 typedef struct JsonType JsonType;
@@ -21,6 +23,7 @@ typedef struct JsonTypeNeeds
 {
 	bool quote_big_numbers;
 	bool calls_server; /* some writer needs a guard and pinned settings */
+	List *records; /* the row types prepared so far */
 } JsonTypeNeeds;
 
 extern JsonValueWriter json_value_direct_writer(Oid type, bool quote_big_numbers);
