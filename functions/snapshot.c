@@ -88,7 +88,7 @@ admit_as_inserts(RulePlan *rule, MemoryContext row_context)
 	context->ecxt_per_query_memory = CurrentMemoryContext;
 	context->ecxt_per_tuple_memory = row_context;
 	*predicate = palloc(sizeof(Expression));
-	expression_compile(*predicate, rule_filter(rule->rule, ACTION_INSERT), context);
+	expression_compile_predicate(*predicate, rule_filter(rule->rule, ACTION_INSERT), context);
 	if ((*predicate)->may_raise)
 		rule->guard_flags = GUARD_SERVER_CODE | GUARD_PINNED;
 }
