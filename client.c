@@ -43,9 +43,9 @@ client_create(LogicalDecodingContext *ctx)
 {
 	Client *client = palloc0(sizeof(Client));
 
-	/* A replication connection can call the SQL functions too. */
+	/* A replication connection can call the SQL functions too; they report no progress. */
 	client->ctx = ctx;
-	client->has_socket = am_walsender && ctx->output_writer_private == NULL;
+	client->has_socket = am_walsender && ctx->update_progress != NULL;
 	return client;
 }
 
