@@ -161,7 +161,7 @@ close_event(JsonFormatter *json, int start, Untranslatable mode)
 	{
 		writer_append(out, json->position.data, json->position.len);
 		writer_append_literal(out, ",\"seq\":");
-		writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), json->events_sent + 1));
+		scalar_append_int(out, json->events_sent + 1);
 	}
 	writer_append_char(out, '}');
 	if (json->transcoder != NULL)
@@ -187,7 +187,7 @@ static void
 write_xid_and_lsn(StringInfo out, const ReorderBufferTXN *txn)
 {
 	writer_append_literal(out, ",\"xid\":");
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), txn->xid));
+	scalar_append_int(out, txn->xid);
 	writer_append_literal(out, ",\"lsn\":\"");
 	writer_commit(out, scalar_lsn(writer_reserve(out, SCALAR_ROOM), txn->end_lsn));
 	writer_append_char(out, '"');
@@ -253,16 +253,6 @@ write_member(StringInfo out, const JsonColumn *column, const Cell *cell)
 	write_cell(out, &column->type, cell);
 }
 
-/* Every member was written with a comma; the first one's becomes the brace. */
-static inline void
-enclose_members(StringInfo out, int start)
-{
-	if (unlikely(out->len == start))
-		writer_append_char(out, ',');
-	out->data[start] = '{';
-	writer_append_char(out, '}');
-}
-
 /* Returns whether the row had any unknown columns, which it leaves out. */
 static inline bool
 write_object(StringInfo out, const Shape *shape, const Cell *row)
@@ -279,7 +269,7 @@ write_object(StringInfo out, const Shape *shape, const Cell *row)
 		else
 			write_member(out, &columns[i], &row[i]);
 	}
-	enclose_members(out, start);
+	writer_enclose_list(out, start, '{', '}');
 	return partial;
 }
 
@@ -293,7 +283,7 @@ write_key(StringInfo out, const Shape *shape, const Cell *row)
 	start = out->len;
 	for (int i = 0; i < shape->nkey; i++)
 		write_member(out, &columns[shape->key[i]], &row[shape->key[i]]);
-	enclose_members(out, start);
+	writer_enclose_list(out, start, '{', '}');
 }
 
 static void

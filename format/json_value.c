@@ -54,19 +54,19 @@ write_bool(StringInfo out, Datum value, const JsonType *type)
 static void
 write_int2(StringInfo out, Datum value, const JsonType *type)
 {
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), DatumGetInt16(value)));
+	scalar_append_int(out, DatumGetInt16(value));
 }
 
 static void
 write_int4(StringInfo out, Datum value, const JsonType *type)
 {
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), DatumGetInt32(value)));
+	scalar_append_int(out, DatumGetInt32(value));
 }
 
 static void
 write_int8(StringInfo out, Datum value, const JsonType *type)
 {
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), DatumGetInt64(value)));
+	scalar_append_int(out, DatumGetInt64(value));
 }
 
 static void

@@ -75,13 +75,13 @@ print_bool(StringInfo out, Datum value, WireType *type)
 static void
 print_int4(StringInfo out, Datum value, WireType *type)
 {
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), DatumGetInt32(value)));
+	scalar_append_int(out, DatumGetInt32(value));
 }
 
 static void
 print_int8(StringInfo out, Datum value, WireType *type)
 {
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), DatumGetInt64(value)));
+	scalar_append_int(out, DatumGetInt64(value));
 }
 
 static void
@@ -93,11 +93,7 @@ print_uuid(StringInfo out, Datum value, WireType *type)
 static void
 print_numeric(StringInfo out, Datum value, WireType *type)
 {
-	struct varlena *numeric = scalar_unpack(value);
-	NumericParts parts;
-	size_t room = scalar_numeric_parts(VARDATA_ANY(numeric), VARSIZE_ANY_EXHDR(numeric), &parts);
-
-	writer_commit(out, scalar_numeric(writer_reserve(out, room), &parts));
+	scalar_append_numeric(out, scalar_unpack(value));
 }
 
 static void

@@ -36,6 +36,12 @@ scalar_int(char *cursor, int64 value)
 	return cursor + pg_lltoa(value, cursor);
 }
 
+static inline void
+scalar_append_int(StringInfo out, int64 value)
+{
+	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), value));
+}
+
 extern char *scalar_uuid(char *cursor, const pg_uuid_t *uuid);
 extern char *scalar_lsn(char *cursor, uint64 lsn);
 extern char *scalar_time(char *cursor, TimeADT time);

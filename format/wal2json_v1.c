@@ -265,12 +265,6 @@ open_transaction_member(Sheet sheet, char *before, const char *name)
 }
 
 static void
-write_number(StringInfo out, int64 number)
-{
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), number));
-}
-
-static void
 v1_begin(Wal2json *self, const ReorderBufferTXN *txn)
 {
 	Sheet sheet = sheet_of(self, self->out);
@@ -279,7 +273,7 @@ v1_begin(Wal2json *self, const ReorderBufferTXN *txn)
 	if (self->options.include_xids)
 	{
 		open_transaction_member(sheet, &before, "xid");
-		write_number(sheet.out, txn->xid);
+		scalar_append_int(sheet.out, txn->xid);
 	}
 	if (self->options.include_lsn)
 	{
@@ -296,7 +290,7 @@ v1_begin(Wal2json *self, const ReorderBufferTXN *txn)
 	if (self->options.include_origin)
 	{
 		open_transaction_member(sheet, &before, "origin");
-		write_number(sheet.out, txn->origin_id);
+		scalar_append_int(sheet.out, txn->origin_id);
 	}
 	open_transaction_member(sheet, &before, "change");
 	writer_append_char(sheet.out, '[');

@@ -55,16 +55,6 @@ open_column(StringInfo out, const Wal2jsonColumn *column)
 	write_fact(out, ",\"typeoid\":", &column->facts[FACT_TYPE_OID]);
 }
 
-/* Every element was written with a comma; the first one's becomes the bracket. */
-static inline void
-enclose_elements(StringInfo out, int start)
-{
-	if (unlikely(out->len == start))
-		writer_append_char(out, ',');
-	out->data[start] = '[';
-	writer_append_char(out, ']');
-}
-
 static void
 write_primary_key(StringInfo out, const Wal2jsonColumn *columns, int count)
 {
@@ -79,7 +69,7 @@ write_primary_key(StringInfo out, const Wal2jsonColumn *columns, int count)
 		open_column(out, &columns[i]);
 		writer_append_char(out, '}');
 	}
-	enclose_elements(out, start);
+	writer_enclose_list(out, start, '[', ']');
 }
 
 static ColumnText
@@ -197,7 +187,7 @@ write_new_row(StringInfo out, const Event *event)
 		wal2json_write_cell(out, &columns[i].value, &event->new_row[i]);
 		writer_append_fragment(out, &columns[i].closing);
 	}
-	enclose_elements(out, start);
+	writer_enclose_list(out, start, '[', ']');
 }
 
 static inline void
@@ -216,7 +206,7 @@ write_identity(StringInfo out, const Shape *shape, const Cell *row)
 		wal2json_write_cell(out, &columns[i].value, &row[i]);
 		writer_append_char(out, '}');
 	}
-	enclose_elements(out, start);
+	writer_enclose_list(out, start, '[', ']');
 }
 
 static void

@@ -27,7 +27,7 @@
 static void
 write_oid(StringInfo out, Datum value, const JsonType *type)
 {
-	writer_commit(out, scalar_int(writer_reserve(out, SCALAR_ROOM), DatumGetObjectId(value)));
+	scalar_append_int(out, DatumGetObjectId(value));
 }
 
 static void

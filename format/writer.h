@@ -62,6 +62,16 @@ writer_append_char(StringInfo buffer, char c)
 #define writer_append_literal(buffer, literal)                                                     \
 	writer_append(buffer, "" literal, sizeof(literal) - 1)
 
+/* Each item since "start" has a comma before it; the first one's becomes "opening". */
+static inline void
+writer_enclose_list(StringInfo buffer, int start, char opening, char closing)
+{
+	if (unlikely(buffer->len == start))
+		writer_append_char(buffer, ',');
+	buffer->data[start] = opening;
+	writer_append_char(buffer, closing);
+}
+
 /* Constant text, padded so that it can be copied in whole blocks. */
 typedef struct Fragment
 {

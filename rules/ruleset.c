@@ -88,11 +88,17 @@ ruleset_create(const Options *options)
 	return set;
 }
 
+static bool
+requests_every_match(const RuleSet *set)
+{
+	return set->queries || set->views || set->included || set->row_filter || set->route_by;
+}
+
 /* Can any rule be "requested"? */
 bool
 ruleset_names_objects(const RuleSet *set)
 {
-	return set->queries || set->views || set->included || set->row_filter || set->route_by ||
+	return requests_every_match(set) ||
 		   (set->publications && publication_set_lists_tables(set->publications));
 }
 
@@ -236,8 +242,7 @@ match_table(RuleSet *set, const Lineage *lineage, Match *match)
 	rule->leaf = table;
 	rule->named = table->is_partition ? included : table;
 	rule->actions = set->actions;
-	rule->requested =
-		set->queries || set->views || set->included || set->row_filter || set->route_by;
+	rule->requested = requests_every_match(set);
 
 	if (set->publications)
 	{
@@ -340,8 +345,7 @@ ruleset_match(RuleSet *set, RelationName *table)
 {
 	if (table->publishable)
 		return match_rules(set, table);
-	if (table->is_partition && table->kind == RELKIND_RELATION &&
-		get_rel_persistence(table->relid) == RELPERSISTENCE_UNLOGGED)
+	if (table->is_partition && table->kind == RELKIND_RELATION && table->unlogged)
 		return match_unlogged_leaf(set, table);
 	return NIL;
 }
