@@ -12,6 +12,7 @@
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
 #include "storage/lock.h"
+#include "utils/guc.h"
 #include "utils/guc_tables.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -130,6 +131,19 @@ compat_register_like_pgoutput(RelcacheCallbackFunction one_table,
 	CacheRegisterSyscacheCallback(PUBLICATIONRELMAP, all_tables, 0);
 	CacheRegisterSyscacheCallback(PUBLICATIONNAMESPACEMAP, all_tables, 0);
 #endif
+}
+
+/*
+ * Late minor releases of pgoutput count on the descriptions in a prepared
+ * transaction, and earlier ones send them again.  Either suits a subscriber.
+ */
+static inline bool
+compat_pgoutput_counts_on_prepared(void)
+{
+	static const long since[] = {150020, 160016, 170012, 180007};
+	long running = strtol(GetConfigOption("server_version_num", false, false), NULL, 10);
+
+	return running >= since[PG_MAJORVERSION_NUM - 15];
 }
 
 /* Does this transaction hold exactly this lock? */

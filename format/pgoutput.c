@@ -11,7 +11,6 @@
 #include "libpq/pqformat.h"
 #include "replication/logicalproto.h"
 #include "replication/origin.h"
-#include "utils/guc.h"
 
 #include "compat.h"
 #include "format/formats.h"
@@ -103,19 +102,6 @@ pgoutput_commit(Formatter *base, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 	writer_end_message(base->writer);
 }
 
-/*
- * Late minor releases of pgoutput count on the descriptions in a prepared
- * transaction, and earlier ones send them again.  Either suits a subscriber.
- */
-static StreamedEnd
-end_by_prepare(void)
-{
-	static const long since[] = {150020, 160016, 170012, 180007};
-	long running = strtol(GetConfigOption("server_version_num", false, false), NULL, 10);
-
-	return running >= since[PG_MAJORVERSION_NUM - 15] ? STREAMED_APPLIED : STREAMED_MAYBE_APPLIED;
-}
-
 static void
 pgoutput_milestone(Formatter *base, const Milestone *milestone)
 {
@@ -159,7 +145,11 @@ pgoutput_milestone(Formatter *base, const Milestone *milestone)
 			break;
 		case MILESTONE_STREAM_PREPARE:
 			logicalrep_write_stream_prepare(out, txn, milestone->lsn);
-			pgoutput_relation_end_streamed(self->sent, top, end_by_prepare());
+			pgoutput_relation_end_streamed(self->sent,
+										   top,
+										   compat_pgoutput_counts_on_prepared()
+											   ? STREAMED_APPLIED
+											   : STREAMED_MAYBE_APPLIED);
 			break;
 		case MILESTONE_STREAM_ABORT:
 			compat_write_stream_abort(out, top, txn, milestone->lsn, self->protocol.parallel);
