@@ -129,10 +129,16 @@ on_stream_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr
 	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_STREAM_PREPARE, txn, lsn});
 }
 
+/*
+ * When 18 discards an aborted transaction early, it calls this for subtransactions
+ * that it never streamed, even with streaming off or while creating the slot.
+ */
 static void
 on_stream_abort(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_STREAM_ABORT, txn, lsn});
+	if (ctx->streaming && rbtxn_is_streamed(txn->toptxn ? txn->toptxn : txn))
+		decoder_milestone(ctx->output_plugin_private,
+						  &(Milestone){MILESTONE_STREAM_ABORT, txn, lsn});
 }
 
 void

@@ -60,10 +60,10 @@ WORKLOADS = [
          Faster("pgoutput", who=UNBATCHED.name), Faster("wal2json-2", who=UNBATCHED.name)]),
     Workload(
         "oltp", "inserts, one a transaction", 150_000, Orders(per_transaction=1),
-        EVERYONE, headline(1.4, 1.7)),
+        [*EVERYONE, UNBATCHED], headline(1.4, 1.7)),
     Workload(
         "text", "inserts with a 1.4 kB note", 150_000, Orders(data.LONG_NOTE),
-        EVERYONE, headline(1.3, 2.4)),
+        [*EVERYONE, UNBATCHED], headline(1.3, 2.4)),
     Workload(
         "filter", "inserts, of which a filter passes 1%", 400_000,
         Orders(setup=publication("one_tenant", "WHERE (tenant = 7)")),

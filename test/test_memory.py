@@ -56,7 +56,9 @@ def growth(readings):
 
 
 def assert_flat(slot, **options):
-    readings = {name: measure(slot, **chosen, **options) for name, chosen in FORMATS.items()}
+    """Without batches, whose buffer takes a few rounds to reach its fixed size."""
+    readings = {name: measure(slot, batch="off", **chosen, **options)
+                for name, chosen in FORMATS.items()}
     assert max(map(growth, readings.values())) <= SLACK, str(readings)
 
 

@@ -168,3 +168,14 @@ def test_options_that_pgoutput_insists_on_or_lacks(db):
     assert peek(ours, proto_version=1) == peek(ours, format="pgoutput", origin="none") == expected
     with pytest.raises(psycopg2.Error):
         peek(theirs, proto_version=1)
+
+
+def test_no_stream_abort_for_a_transaction_that_was_never_streamed(db):
+    ours, theirs = run(
+        db, "CREATE TABLE t (id int); CREATE PUBLICATION p FOR TABLE t;"
+        "SET logical_decoding_work_mem = '64kB'",
+        """BEGIN; INSERT INTO t VALUES (0); SAVEPOINT a; INSERT INTO t VALUES (1); RELEASE a;
+           INSERT INTO t SELECT generate_series(2, 5000); ROLLBACK""", "INSERT INTO t VALUES (7)")
+    assert [data[:1] for _, data in peek(ours, **OPTIONS)] == [b"B", b"R", b"I", b"C"]
+    if db.connection.server_version == 180006:
+        assert peek(theirs, **OPTIONS)[0][1][:1] == b"A"

@@ -205,3 +205,13 @@ def test_it_can_be_cancelled_while_no_row_matches(db):
     db("CREATE TABLE t AS SELECT generate_series(1, 100000) AS id; SET statement_timeout = 100")
     with pytest.raises(psycopg2.errors.QueryCanceled):
         snapshot(db, row_filter="md5(repeat(id::text, 1000000)) = ''", on_error="skip")
+
+
+def test_a_row_that_a_null_hides_cannot_make_the_next_condition_raise(db):
+    db("""CREATE EXTENSION IF NOT EXISTS filterdecode;
+          CREATE TABLE hidden (id int, n int); INSERT INTO hidden VALUES (NULL, 0), (1, 1);
+          CREATE PUBLICATION adds FOR TABLE hidden WHERE (id = 1) WITH (publish = 'insert');
+          CREATE PUBLICATION removes FOR TABLE hidden WHERE (id + 1 = 3)
+              WITH (publish = 'delete')""")
+    assert db.column("SELECT filterdecode.snapshot('publications', 'adds, removes',"
+                     " 'row-filter', '1 / n = 1')::jsonb -> 'new'") == [{"id": 1, "n": 1}]

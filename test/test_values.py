@@ -287,3 +287,21 @@ def test_types_are_read_as_of_each_change(db):
         expected += db.column("INSERT INTO t VALUES (ARRAY[%s::pair]) RETURNING to_jsonb(t)", value)
     db("DROP TABLE t; DROP TYPE pair, mood")
     assert [event["new"] for event in slot.read()] == expected
+
+
+def test_settings_stay_fixed_after_money_and_object_names(db):
+    db("CREATE TABLE mixed (m money, r regclass, during tstzrange, days daterange)")
+    slot, reader = db.slot(), db.session()
+    db("INSERT INTO mixed VALUES (1, 'mixed', '[2026-03-01 10:00+00,)', '[2026-03-01,)')")
+    reader("SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'SQL, DMY'")
+    assert [event["new"] for event in slot.through(reader).read()] == db.result("TABLE mixed")
+
+
+def test_a_row_type_that_doubles_at_each_level(db):
+    db("CREATE TYPE level0 AS (n int)")
+    for level in range(1, 19):
+        db(f"CREATE TYPE level{level} AS (a level{level - 1}, b level{level - 1})")
+    db("CREATE TABLE nested (v level18)")
+    slot = db.slot()
+    db("INSERT INTO nested VALUES ('(,)')")
+    assert [event["new"] for event in slot.read()] == db.result("TABLE nested")

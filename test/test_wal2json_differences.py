@@ -130,3 +130,11 @@ def test_a_transaction_past_1_gb_names_the_way_out(db, last):
     assert "write-in-chunks" in error.value.diag.message_hint
     assert db.value("SELECT count(*) FROM pg_logical_slot_get_changes(%s, NULL, NULL, "
                     "'format-version', '1', 'write-in-chunks', 'on')", slot.name) == 62
+
+
+def test_a_long_message_that_is_not_text_is_still_valid_json(db):
+    slot = db.slot()
+    db("SELECT pg_logical_emit_message(false, 'p', decode(repeat('ff', 2000000), 'hex'))")
+    db("CREATE TABLE flushed ()")
+    message = parse_json(slot.messages("get", {"format-version": "2"})[0])
+    assert message["content"] == "\ufffd" * 2000000

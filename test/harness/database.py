@@ -3,6 +3,7 @@
 import itertools
 import json
 import subprocess
+from contextlib import closing
 from decimal import Decimal
 from typing import Any, Optional
 
@@ -82,10 +83,18 @@ class Database(Session):
     def __exit__(self, *exception: object) -> None:
         for session in self._sessions:
             session.connection.close()
+        self._roll_back_prepared()
         mine = f"FROM pg_replication_slots WHERE database = '{self.name}'"
         wait_until(lambda: not self._administer(
             f"SELECT pg_terminate_backend(active_pid) {mine} AND active"), "idle slots")
         self._administer(f"DROP DATABASE {self.name} WITH (FORCE)")
+
+    def _roll_back_prepared(self) -> None:
+        """One that a failed test left would block every later slot's creation."""
+        for (gid,) in self._administer(
+                f"SELECT gid FROM pg_prepared_xacts WHERE database = '{self.name}'"):
+            with closing(self.server.connect(self.name)) as connection:
+                Session(connection)("ROLLBACK PREPARED %s", gid)
 
     def _administer(self, sql: str) -> list[tuple[Any, ...]]:
         session = Session(self.server.connect())
