@@ -132,7 +132,8 @@ resync_check_table(Oid relid)
 	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("row-level security would hide rows of table \"%s\"", relations_label(table)),
+				errmsg("row-level security would hide rows of table \"%s\"",
+					   relations_label(table)),
 				errdetail("The stream knows no row security."),
 				errhint("Use a role that has BYPASSRLS."));
 }
