@@ -1,6 +1,5 @@
 """For random tables and rules, check() foretells the server and the stream, and its fix works."""
 
-import os
 import random
 
 import psycopg2
@@ -9,8 +8,9 @@ import pytest
 from harness.database import option_pairs, parse_json
 from harness.replica import Replica, canonical
 from harness.server import MAJOR
+from harness.soak import SOAK
 
-EXAMPLES = 25 * int(os.environ.get("FILTERDECODE_SOAK", 1))
+EXAMPLES = 25 * SOAK
 COLUMNS = ["id", "tenant", "code", "body"]
 
 # Between them these make every kind of move, with the large value left alone.

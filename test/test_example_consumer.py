@@ -13,7 +13,8 @@ import pytest
 from harness.database import Session, Slot
 from harness.resync import resync
 from harness.server import Server, wait_until
-from harness.writers import SOAK, Writers
+from harness.soak import SOAK
+from harness.writers import Writers
 
 PROGRAM = Path(__file__).parent.parent / "examples" / "sqlite_copy.py"
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, tenant int, note text);"

@@ -8,8 +8,8 @@ import pytest
 
 from harness.brief import brief, refused
 from harness.live import LiveStream
+from harness.soak import SOAK
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 MIB = 1024 * 1024
 not_under_valgrind = pytest.mark.skipif(os.environ.get("FILTERDECODE_CHECKER") == "valgrind",
                                         reason="valgrind distorts memory use and speed")

@@ -1,14 +1,12 @@
 """Any name can be streamed, and any text as an option gives a stream or a clear error."""
 
-import os
-
 import psycopg2
 import pytest
 from hypothesis import HealthCheck, example, given, settings, strategies as st
 
 from harness.database import Database
+from harness.soak import SOAK
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 OPTIONS = ["publications", "tables", "exclude-tables", "actions", "on-error", "origin", "messages",
            "include-position", "include-relations", "big-numbers", "batch", "format"]
 

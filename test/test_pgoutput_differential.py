@@ -1,6 +1,5 @@
 """Random workloads give the same messages, at the same LSNs, as the server's pgoutput."""
 
-import os
 import random
 from contextlib import closing
 
@@ -10,8 +9,8 @@ from harness.database import Database
 from harness.interleaving import PUBLICATIONS, Interleaving
 from harness.protocol import Consumer, Walsender, flush_wal, peek
 from harness.server import MAJOR
+from harness.soak import SOAK
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 NEWEST = 4 if MAJOR >= 16 else 3
 SETTINGS = {
     "DateStyle": ["ISO", "ISO", "German", "SQL,DMY"],

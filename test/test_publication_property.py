@@ -1,6 +1,5 @@
 """Under random publications and random writes, a copy built from the stream equals the SELECT."""
 
-import os
 import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -8,8 +7,8 @@ from dataclasses import dataclass
 import pytest
 
 from harness.replica import Replica, canonical
+from harness.soak import SOAK
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 ACTIONS = ["insert", "update", "delete", "truncate"]
 COLUMNS = ["id", "region", "grade", "amount", "body"]
 

@@ -4,7 +4,8 @@ import pytest
 
 from harness.replica import Replica, canonical
 from harness.resync import held_resync, resync
-from harness.writers import SOAK, Writers
+from harness.soak import SOAK
+from harness.writers import Writers
 
 PLAIN = "CREATE TABLE t (id int PRIMARY KEY, tenant int, note text);"
 PARTITIONED = """

@@ -4,7 +4,6 @@ Each example draws a table, rules and a workload. The server's own SELECT gives 
 and a model of the replica identity says which rejections are due.
 """
 
-import os
 import random
 import re
 from collections import Counter
@@ -13,8 +12,8 @@ import psycopg2
 import pytest
 
 from harness.replica import Replica, canonical
+from harness.soak import SOAK
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 EXAMPLES = 30
 
 COLUMNS = {"id": "int NOT NULL", "tenant": "int NOT NULL", "kind": "kind", "code": "varchar(4)",

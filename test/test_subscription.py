@@ -11,9 +11,9 @@ from harness.database import Database
 from harness.interleaving import TABLES, Interleaving, create_schema
 from harness.replica import canonical
 from harness.server import MAJOR, Server
+from harness.soak import SOAK
 from harness.subscription import SUBSCRIBER_SETTINGS, Subscription, create_role
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 MODES = {
     "plain": {"streaming": "off"},
     "binary-streaming-two-phase": {"binary": "on", "streaming": "on", "two_phase": "on"},

@@ -1,14 +1,13 @@
 """The hand-written encoders give the very text that the server does."""
 
 import json
-import os
 
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 from harness.database import Database
+from harness.soak import SOAK
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 fuzz = settings(max_examples=8 * SOAK, derandomize=True, deadline=None, database=None,
                 suppress_health_check=list(HealthCheck))
 

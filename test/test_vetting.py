@@ -1,12 +1,11 @@
 """What a rule may not do: refusals come at start, and no user's code ever runs."""
 
-import os
 import random
 
 import psycopg2
 import pytest
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
+from harness.soak import SOAK
 
 # "^" marks the position that the error must give.
 REFUSED_QUERIES = [

@@ -1,14 +1,11 @@
 """Where the wal2json format departs from wal2json on purpose."""
 
-import os
-
 import psycopg2.extras
 import pytest
 
 from harness.database import Database, parse_json
 from harness.server import MAJOR, Server, wait_until
-
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", 1))
+from harness.soak import SOAK
 
 
 def changes(slot, version, **options):

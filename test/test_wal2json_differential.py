@@ -1,6 +1,5 @@
 """The same WAL, read through wal2json itself and through us, gives the same bytes."""
 
-import os
 import random
 import re
 import subprocess
@@ -9,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness.server import BINDIR, MAJOR
+from harness.soak import SOAK
 from wal2json_workload import SETTINGS, Workload, random_options
 
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", 1))
 LIBDIR = Path(subprocess.check_output([BINDIR / "pg_config", "--pkglibdir"], text=True).strip())
 
 pytestmark = pytest.mark.skipif(not (LIBDIR / "wal2json.so").exists(),

@@ -1,6 +1,5 @@
 """Sessions that write to a table in the background, for as long as a test needs them."""
 
-import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +8,6 @@ import psycopg2.errors
 
 from harness.database import Database, Session
 from harness.server import wait_until
-
-SOAK = int(os.environ.get("FILTERDECODE_SOAK", "1"))
 
 STATEMENTS = [
     "INSERT INTO t VALUES ({id}, {tenant}, 'new') ON CONFLICT DO NOTHING",
