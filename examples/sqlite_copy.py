@@ -39,12 +39,14 @@ def parse_lsn(text: str) -> int:
     return int(high, 16) << 32 | int(low, 16)
 
 
-def connect(dsn: str, **options: Any) -> "contextlib.closing[Any]":
-    return contextlib.closing(psycopg2.connect(dsn, client_encoding="UTF8", **options))
+def connect(dsn: str) -> "contextlib.closing[Any]":
+    return contextlib.closing(psycopg2.connect(
+        dsn, client_encoding="UTF8",
+        connection_factory=psycopg2.extras.LogicalReplicationConnection))
 
 
-def create_slot(stream: Any, slot: str, store: Store) -> tuple[int, str]:
-    """Returns where the slot starts, and the name of the snapshot that ends there."""
+def create_slot(stream: Any, slot: str, store: Store) -> int:
+    """Returns where the slot starts, and leaves a transaction open that sees up to there."""
     stream.execute("SELECT 1 FROM pg_replication_slots WHERE slot_name = %s", [slot])
     if stream.fetchone():
         if store.slot is None:
@@ -53,31 +55,31 @@ def create_slot(stream: Any, slot: str, store: Store) -> tuple[int, str]:
         with contextlib.suppress(psycopg2.errors.UndefinedObject):
             stream.execute(f"DROP_REPLICATION_SLOT {quote(slot)} WAIT")
     store.start_afresh(slot)
-    stream.execute(
-        f"CREATE_REPLICATION_SLOT {quote(slot)} LOGICAL filterdecode (SNAPSHOT 'export')")
-    _, start, snapshot, _ = stream.fetchone()
-    return parse_lsn(start), snapshot
+
+    # Not 'export': the server leaves that snapshot's rows open to vacuum for a moment.
+    stream.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    stream.execute(f"CREATE_REPLICATION_SLOT {quote(slot)} LOGICAL filterdecode (SNAPSHOT 'use')")
+    return parse_lsn(stream.fetchone()[1])
 
 
-def load(dsn: str, stream: Any, slot: str, options: Options, store: Store) -> None:
+def load(stream: Any, slot: str, options: Options, store: Store) -> None:
     arguments = [part for option in options for part in option]
-    with connect(dsn) as connection:
-        # A mistake in the options should not leave a slot behind.
-        connection.cursor().execute("SELECT filterdecode.check(VARIADIC %s)", [arguments])
-        connection.rollback()
 
-        start, snapshot = create_slot(stream, slot, store)
-        connection.set_session(isolation_level="REPEATABLE READ", readonly=True)
-        connection.cursor().execute("SET TRANSACTION SNAPSHOT %s", [snapshot])
-        rows = connection.cursor("rows")
-        rows.execute("SELECT filterdecode.snapshot(VARIADIC %s)", [arguments])
-        count = 0
-        while batch := rows.fetchmany(ROWS_PER_FETCH):
-            for (line,) in batch:
-                store.apply(parse_event(line), start)
-            count += len(batch)
-            if len(batch) == ROWS_PER_FETCH:
-                say(f"loading: {count:,} rows", end="\r" if sys.stderr.isatty() else "\n")
+    # A mistake in the options should not leave a slot behind.
+    stream.execute("SELECT filterdecode.check(VARIADIC %s)", [arguments])
+
+    start = create_slot(stream, slot, store)
+    stream.execute("DECLARE load CURSOR FOR SELECT filterdecode.snapshot(VARIADIC %s)", [arguments])
+    count = 0
+    while True:
+        stream.execute("FETCH %s FROM load", [ROWS_PER_FETCH])
+        for (line,) in stream:
+            store.apply(parse_event(line), start)
+        count += stream.rowcount
+        if stream.rowcount < ROWS_PER_FETCH:
+            break
+        say(f"loading: {count:,} rows", end="\r" if sys.stderr.isatty() else "\n")
+    stream.execute("COMMIT")
     store.commit(start, loaded=True)
     say(f"load done: {count:,} rows")
 
@@ -117,10 +119,10 @@ def follow(stream: Any, store: Store, until: float) -> None:
 def run(dsn: str, slot: str, options: Options, store: Store, once: bool) -> None:
     if store.slot not in (None, slot):
         sys.exit(f"this folder belongs to slot {quote(store.slot or '')}")
-    with connect(dsn, connection_factory=psycopg2.extras.LogicalReplicationConnection) as source:
+    with connect(dsn) as source:
         stream = source.cursor()
         if not store.loaded:
-            load(dsn, stream, slot, options, store)
+            load(stream, slot, options, store)
         stream.execute("IDENTIFY_SYSTEM")
         present = parse_lsn(stream.fetchone()[2])
         stream.start_replication_expert(start_command(slot, options + [("batch", "on")]))

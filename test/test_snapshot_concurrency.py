@@ -39,9 +39,12 @@ def write(session, seed, stop, commits):
         stop.wait(0.001)
 
 
-def load_by_export(db, name, let_writers_run):
+def load_by_another_connection(db, name, let_writers_run):
+    """Not with SNAPSHOT 'export', whose rows the server can prune before it returns."""
     sender = db.session(replication="database")
-    [(_, _, exported, _)] = sender(f"CREATE_REPLICATION_SLOT {name} LOGICAL filterdecode")
+    sender(BEGIN)
+    sender(f"CREATE_REPLICATION_SLOT {name} LOGICAL filterdecode (SNAPSHOT 'use')")
+    exported = sender.value("SELECT pg_export_snapshot()")
     let_writers_run()
     db(f"{BEGIN}; SET TRANSACTION SNAPSHOT '{exported}'")
     lines = db.column(LOAD)
@@ -63,7 +66,7 @@ def load_by_psql(db, name, let_writers_run):
     return output.splitlines()
 
 
-@pytest.mark.parametrize("load", [load_by_export, load_by_psql])
+@pytest.mark.parametrize("load", [load_by_another_connection, load_by_psql])
 def test_no_gap_and_no_overlap(db, load):
     stop, commits, name = threading.Event(), [], f"load_{db.name}"
 
