@@ -107,7 +107,8 @@ def test_with_ddl_and_past_aborts(db, seed):
         assert outcome(theirs)
         expect_same(outcome(ours), outcome(theirs), context)
         if version == 1:
-            expect_same(ours, theirs, context)
+            # 18.6 sends Stream Aborts that this version of the protocol does not have.
+            expect_same(ours, [each for each in theirs if each[1][:1] != b"A"], context)
 
 
 @pytest.mark.parametrize("seed", range(2 * SOAK))
