@@ -105,6 +105,9 @@ def test_a_long_stretch_with_nothing_to_send_does_not_time_out(db):
     db(f"""CREATE TABLE unpublished (id int); CREATE TABLE t (v text);
            CREATE PUBLICATION p FOR TABLE t WHERE (md5(lpad(v, 20000)) = '');
            ALTER DATABASE {db.name} SET wal_sender_timeout = '{timeout}'""")
+
+    # The server calls no plugin and sends no keepalive while it spills this much.
+    db(f"ALTER DATABASE {db.name} SET logical_decoding_work_mem = '1MB'")
     slot = db.slot()
     db("""INSERT INTO unpublished SELECT generate_series(1, %s);
           INSERT INTO t SELECT generate_series(1, 10000)""", 100_000 * SOAK)

@@ -199,13 +199,18 @@ class Example:
 
 def assert_same(held, expected, may_lack):
     """A row that moved in by an upsert may lack what it listed as unchanged."""
+    unmatched = list(expected)
+
     def complete(route, row):
-        for wanted_route, wanted in expected:
+        for wanted_route, wanted in unmatched:
             if wanted_route == route and row.items() <= wanted.items() and (
                     wanted.keys() - row.keys() <= may_lack):
+                unmatched.remove((route, wanted))
                 return wanted
         return row
 
+    # Whole rows choose first, since a parent and its child can hold the same key.
+    held = sorted(held, key=lambda pair: -len(pair[1]))
     assert canonical([route, complete(route, row)] for route, row in held) == canonical(expected)
 
 

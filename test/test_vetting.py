@@ -296,6 +296,8 @@ def test_mangled_rules_are_refused_or_mean_what_the_select_means(db, slot):
         except psycopg2.Error as error:
             assert error.pgcode and not error.pgcode.startswith("XX"), (query, error)
             continue
+        if "unknown (" in query:  # as an output column, the server's own SELECT fails on it
+            continue
         accepted += 1
         assert [event["new"] for event in events] == db.result(query + "\n"), query
     assert accepted > 50

@@ -32,3 +32,5 @@ def held_resync(slot: Slot, *tables: str) -> Iterator[Session]:
         finally:
             writer("COMMIT")
         call.result()
+    writer.connection.close()
+    caller.connection.close()

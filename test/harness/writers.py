@@ -27,8 +27,9 @@ class Writers:
         self._commits = 0
         self._stop = threading.Event()
         self._pool = ThreadPoolExecutor(count)
-        self._runs = [self._pool.submit(self._write, db.session(), random.Random(seed))
-                      for seed in range(count)]
+        self._sessions = [db.session() for _ in range(count)]
+        self._runs = [self._pool.submit(self._write, session, random.Random(seed))
+                      for seed, session in enumerate(self._sessions)]
 
     def __enter__(self) -> "Writers":
         return self
@@ -36,6 +37,8 @@ class Writers:
     def __exit__(self, *exception: object) -> None:
         self._stop.set()
         self._pool.shutdown()
+        for session in self._sessions:
+            session.connection.close()
         for run in self._runs:
             run.result()
 
