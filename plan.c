@@ -21,17 +21,28 @@ typedef struct Compilation
 	RulePlan *target;
 } Compilation;
 
+/* What the rule asks of an old row, for those of "actions" that have one and that it sends. */
+IdentityNeeds
+plan_identity_needs(const Options *options, const RulePlan *rule, int actions)
+{
+	IdentityNeeds needs = {
+		.route = rule->filter.route ? rule->filter.route->inputs : NULL,
+		.as_declared = options->format->features & FORMAT_DECLARES_IDENTITY,
+	};
+
+	actions &= rule->actions;
+	for (Action action = ACTION_UPDATE; action <= ACTION_DELETE && !options->upsert; action++)
+		if ((actions & ACTION_BIT(action)) && rule->filter.predicates[action] != NULL)
+			needs.filter = bms_union(needs.filter, rule->filter.predicates[action]->inputs);
+	return needs;
+}
+
 static void
 check_identity(const Compilation *compilation, Action action)
 {
-	const Options *options = compilation->planner->options;
 	RulePlan *target = compilation->target;
-	const Expression *predicate = target->filter.predicates[action];
-	IdentityNeeds needs = {
-		.filter = predicate && !options->upsert ? predicate->inputs : NULL,
-		.route = target->filter.route ? target->filter.route->inputs : NULL,
-		.as_declared = options->format->features & FORMAT_DECLARES_IDENTITY,
-	};
+	IdentityNeeds needs =
+		plan_identity_needs(compilation->planner->options, target, ACTION_BIT(action));
 
 	if (target->actions & ACTION_BIT(action))
 		target->problems[action] =

@@ -52,5 +52,6 @@ typedef struct Planner
 
 extern TablePlan *plan_build(const Planner *planner, Oid relid, bool only_if_requested);
 extern void plan_free(TablePlan *plan);
+extern IdentityNeeds plan_identity_needs(const Options *options, const RulePlan *rule, int actions);
 
 #endif

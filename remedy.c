@@ -23,21 +23,6 @@ needs_old_rows(const RulePlan *rule)
 		   (rule->actions & (ACTION_BIT(ACTION_UPDATE) | ACTION_BIT(ACTION_DELETE)));
 }
 
-/* Of UPDATE and DELETE together. */
-static IdentityNeeds
-needs_of(const Options *options, const RulePlan *rule)
-{
-	IdentityNeeds needs = {
-		.route = rule->filter.route ? rule->filter.route->inputs : NULL,
-		.as_declared = options->format->features & FORMAT_DECLARES_IDENTITY,
-	};
-
-	for (Action action = ACTION_UPDATE; action <= ACTION_DELETE && !options->upsert; action++)
-		if ((rule->actions & ACTION_BIT(action)) && rule->filter.predicates[action] != NULL)
-			needs.filter = bms_union(needs.filter, rule->filter.predicates[action]->inputs);
-	return needs;
-}
-
 /* The output columns without which no key is unique under the table's name. */
 static Bitmapset *
 partitioning_columns(const RulePlan *rule)
@@ -61,7 +46,7 @@ partitioning_columns(const RulePlan *rule)
 static Bitmapset *
 wanted_columns(const Options *options, const RulePlan *rule)
 {
-	IdentityNeeds needs = needs_of(options, rule);
+	IdentityNeeds needs = plan_identity_needs(options, rule, ALL_ACTIONS);
 	Bitmapset *wanted = bms_union(needs.filter, needs.route);
 
 	if (rule->shape.relid == rule->shape.leaf)
@@ -76,7 +61,7 @@ wanted_columns(const Options *options, const RulePlan *rule)
 static bool
 serves_rule(const Options *options, const RulePlan *rule, const ReplicaIdentity *identity)
 {
-	IdentityNeeds needs = needs_of(options, rule);
+	IdentityNeeds needs = plan_identity_needs(options, rule, ALL_ACTIONS);
 	Shape shape = rule->shape;
 	Size size = shape.ncolumns * sizeof(ShapeColumn);
 
