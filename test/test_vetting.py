@@ -296,8 +296,11 @@ def test_mangled_rules_are_refused_or_mean_what_the_select_means(db, slot):
         except psycopg2.Error as error:
             assert error.pgcode and not error.pgcode.startswith("XX"), (query, error)
             continue
-        if "unknown (" in query:  # as an output column, the server's own SELECT fails on it
+        try:
+            expected = db.result(query + "\n")
+        except psycopg2.errors.InternalError_:
+            assert "unknown (" in query  # the server cannot output a column of that type
             continue
         accepted += 1
-        assert [event["new"] for event in events] == db.result(query + "\n"), query
+        assert [event["new"] for event in events] == expected, query
     assert accepted > 50
