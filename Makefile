@@ -8,7 +8,7 @@ VPATH = $(here)
 endif
 
 MODULE_big = filterdecode
-OBJS = $(patsubst $(here)%.c,%.o,$(sort $(wildcard $(addprefix $(here),*.c rules/*.c format/*.c functions/*.c))))
+OBJS = $(patsubst $(here)%.c,%.o,$(sort $(wildcard $(addprefix $(here),*.c src/*/*.c src/*/*/*.c))))
 PGFILEDESC = "filterdecode - logical decoding with row filters and masks"
 
 EXTENSION = filterdecode
@@ -18,7 +18,7 @@ REGRESS = $(sort $(basename $(notdir $(wildcard $(here)sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
 
 # Before 16 every symbol is exported, where it could clash with the server's.
-PG_CPPFLAGS = -I$(srcdir) -DPGDLLEXPORT='__attribute__((visibility("default")))'
+PG_CPPFLAGS = -I$(srcdir) -I$(srcdir)/src -DPGDLLEXPORT='__attribute__((visibility("default")))'
 PG_CFLAGS = -fvisibility=hidden -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
 
 # Nothing here is worth inlining into a JIT-compiled query.
@@ -49,7 +49,7 @@ check-server:
 	@'$(bindir)/psql' -Xq -d postgres -v ON_ERROR_STOP=1 -v SHOW_CONTEXT=never -f $(srcdir)/scripts/check-server.sql
 
 # PGXS tracks no header dependencies, and makes no folders in a VPATH build.
-$(OBJS): $(wildcard $(addprefix $(here),*.h rules/*.h format/*.h functions/*.h)) | folders
+$(OBJS): $(wildcard $(addprefix $(here),*.h src/*/*.h src/*/*/*.h)) | folders
 .PHONY: folders
 folders:
 	@mkdir -p $(sort $(dir $(OBJS)))

@@ -5,7 +5,7 @@
 #ifndef FILTERDECODE_COLUMNLIST_H
 #define FILTERDECODE_COLUMNLIST_H
 
-#include "expression.h"
+#include "expr/expr_eval.h"
 #include "replident.h"
 
 typedef struct ColumnList

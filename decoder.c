@@ -12,15 +12,15 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "client.h"
-#include "compat.h"
+#include "advice/startup_check.h"
+#include "base/compat.h"
 #include "decoder.h"
-#include "deliver.h"
-#include "postpone.h"
-#include "refill.h"
-#include "reject.h"
-#include "survey.h"
-#include "truncate.h"
+#include "pipeline/deferred_error.h"
+#include "pipeline/on_error.h"
+#include "pipeline/send_row.h"
+#include "pipeline/send_truncate.h"
+#include "pipeline/walsender_write.h"
+#include "resync/resync_decode.h"
 
 #define CHANGES_PER_PROGRESS 100
 

@@ -7,9 +7,9 @@
 
 #include "replication/logical.h"
 
-#include "holdback.h"
-#include "plancache.h"
-#include "stream.h"
+#include "pipeline/output_state.h"
+#include "plan/table_plan_cache.h"
+#include "resync/resync_spool.h"
 
 typedef struct Decoder
 {

@@ -5,8 +5,8 @@
 #ifndef FILTERDECODE_REPLIDENT_H
 #define FILTERDECODE_REPLIDENT_H
 
-#include "change.h"
-#include "problem.h"
+#include "base/change.h"
+#include "base/problem.h"
 #include "rules/rule.h"
 
 typedef struct ReplicaIdentity

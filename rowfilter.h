@@ -5,7 +5,7 @@
 #ifndef FILTERDECODE_ROWFILTER_H
 #define FILTERDECODE_ROWFILTER_H
 
-#include "expression.h"
+#include "expr/expr_eval.h"
 #include "replident.h"
 
 typedef struct RowFilter

@@ -1,1 +1,1 @@
-"""The benchmark. scripts/bench runs it, and docs/performance.md describes it."""
+"""The benchmark. scripts/bench runs it, and docs/reference/performance.md describes it."""

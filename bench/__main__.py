@@ -53,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--write", action="store_true",
-                      help="replace the figures in docs/performance.md, and its chart")
+                      help="replace the figures in docs/reference/performance.md, and its chart")
     mode.add_argument("--perf", nargs="?", const="filterdecode", metavar="CONTENDER",
                       help="profile its server process instead (default: filterdecode)")
     arguments = parser.parse_args()
@@ -119,10 +119,10 @@ def run_job(server: Server, job: Workload | Study,
 
 
 def write_docs(results: list[Result], runs: int) -> None:
-    report.write(ROOT / "docs/performance.md", results,
+    report.write(ROOT / "docs/reference/performance.md", results,
                  shlex.join(["scripts/bench", *sys.argv[1:]]), runs)
     charted = [result for result in results if result.name in CHARTED]
-    (ROOT / "docs/performance.svg").write_text(chart.draw(charted))
+    (ROOT / "docs/reference/performance.svg").write_text(chart.draw(charted))
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""The results as Markdown, for the terminal and for docs/performance.md."""
+"""The results as Markdown, for the terminal and for docs/reference/performance.md."""
 
 import os
 import platform

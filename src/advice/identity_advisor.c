@@ -1,0 +1,198 @@
+/*
+ * identity_advisor.c
+ *		What to do about a problem.
+ *
+ * Each identity that the table could have is put to the tests that the stream
+ * and the server would apply, and the first to pass is the remedy.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "advice/identity_advisor.h"
+#include "advice/identity_candidates.h"
+#include "advice/publication_identity.h"
+#include "advice/unchanged_toast.h"
+
+static bool
+needs_old_rows(const RulePlan *rule)
+{
+	return rule->problems[ACTION_INSERT] == NULL &&
+		   (rule->actions & (ACTION_BIT(ACTION_UPDATE) | ACTION_BIT(ACTION_DELETE)));
+}
+
+/* The output columns without which no key is unique under the table's name. */
+static Bitmapset *
+partitioning_columns(const RulePlan *rule)
+{
+	Bitmapset *columns = NULL;
+	List *output = NIL;
+	ListCell *cell;
+
+	foreach (cell, rule->rule->columns)
+		output = list_append_unique_int(output, ((RuleColumn *) lfirst(cell))->attnum);
+	if (!replident_is_unique_under_name(rule->rule, output))
+		return NULL;
+	foreach (cell, output)
+		if (!replident_is_unique_under_name(rule->rule,
+											list_delete_int(list_copy(output), lfirst_int(cell))))
+			columns = bms_add_member(columns, lfirst_int(cell));
+	return columns;
+}
+
+/* What the rule would have an identity index include besides a key. */
+static Bitmapset *
+wanted_columns(const Options *options, const RulePlan *rule)
+{
+	IdentityNeeds needs = plan_identity_needs(options, rule, ALL_ACTIONS);
+	Bitmapset *wanted = bms_union(needs.filter, needs.route);
+
+	if (rule->shape.relid == rule->shape.leaf)
+		return wanted;
+	for (int i = 0; i < rule->columns.count && needs.as_declared; i++)
+		if (rule->shape.columns[i].in_declared_identity && rule->columns.attnums[i] != 0 &&
+			rule->shape.declared_identity != REPLICA_IDENTITY_FULL)
+			wanted = bms_add_member(wanted, rule->columns.attnums[i]);
+	return bms_join(wanted, partitioning_columns(rule));
+}
+
+static bool
+serves_rule(const Options *options, const RulePlan *rule, const ReplicaIdentity *identity)
+{
+	IdentityNeeds needs = plan_identity_needs(options, rule, ALL_ACTIONS);
+	Shape shape = rule->shape;
+	Size size = shape.ncolumns * sizeof(ShapeColumn);
+
+	shape.columns = memcpy(palloc(size), shape.columns, size);
+	shape.nkey = 0;
+	replident_describe(identity, rule->rule, &shape);
+	return replident_check_rule(identity, rule->rule, &shape, &needs) == NULL &&
+		   !toastrisk_exists(toastrisk_assess(rule, identity));
+}
+
+static bool
+serves_plan(const Options *options, const TablePlan *plan, const ReplicaIdentity *identity)
+{
+	for (const RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (needs_old_rows(rule) && !serves_rule(options, rule, identity))
+			return false;
+	}
+	return true;
+}
+
+static const Candidate *
+cheapest_index(const Options *options, const TablePlan *plan, const WriteDemands *demands)
+{
+	Bitmapset *wanted = bms_copy(demands->filtered);
+	ListCell *cell;
+
+	for (const RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+		if (needs_old_rows(rule))
+			wanted = bms_join(wanted, wanted_columns(options, rule));
+
+	foreach (cell, candidates_by_index(plan, wanted))
+	{
+		const Candidate *candidate = lfirst(cell);
+
+		if (writeblock_reason(demands, &candidate->identity) == NULL &&
+			serves_plan(options, plan, &candidate->identity))
+			return candidate;
+	}
+	return NULL;
+}
+
+/* FULL serves every rule, so it is the last resort, and only a publication can bar it. */
+Remedy
+remedy_find(const Planner *planner, const TablePlan *plan)
+{
+	WriteDemands demands = writeblock_demands(plan->rules[0].rule->leaf);
+	const Candidate *full = candidates_full(plan);
+	const char *obstacle = writeblock_reason(&demands, &full->identity);
+	bool full_is_asked_for =
+		planner->options->skip_unchanged && (plan->actions & ACTION_BIT(ACTION_UPDATE));
+	const Candidate *index = full_is_asked_for && obstacle == NULL
+								 ? NULL
+								 : cheapest_index(planner->options, plan, &demands);
+
+	return index != NULL ? (Remedy){index->sql} : (Remedy){full->sql, obstacle, true};
+}
+
+static Remedy
+remedy_for(const Planner *planner, const TablePlan *plan, const RulePlan *rule,
+		   const Problem *problem)
+{
+	WriteDemands demands;
+	const Candidate *full;
+
+	if (problem->kind == PROBLEM_BAD_RULE || problem->kind == PROBLEM_EXPRESSION ||
+		problem->kind == PROBLEM_ENCODING)
+		return (Remedy){0};
+	if (problem->kind != PROBLEM_TOAST || toastrisk_exists(toastrisk_assess(rule, plan->identity)))
+		return remedy_find(planner, plan);
+
+	/* Unforeseen: the value was stored before the column's storage was changed. */
+	demands = writeblock_demands(rule->rule->leaf);
+	full = candidates_full(plan);
+	return (Remedy){full->sql, writeblock_reason(&demands, &full->identity), true};
+}
+
+static const char *
+prevention(const Remedy *remedy)
+{
+	if (remedy->sql == NULL)
+		return "";
+	if (remedy->obstacle == NULL)
+		return psprintf("To prevent this, run: %s ", remedy->sql);
+	return psprintf(
+		"Under REPLICA IDENTITY FULL, %s. Replace that publication with a query or a view, and only then run: %s ",
+		remedy->obstacle,
+		remedy->sql);
+}
+
+static const char *
+alternative(const Options *options, const Problem *problem, const Remedy *remedy)
+{
+	bool may_upsert = (options->format->features & FORMAT_EXTENDED) && !options->upsert;
+
+	switch (problem->kind)
+	{
+		case PROBLEM_NO_IDENTITY:
+			return remedy->is_full
+					   ? "A primary key, or a unique NOT NULL index as replica identity, may be cheaper. "
+					   : "";
+		case PROBLEM_KEY_NOT_OUTPUT:
+			return "Or add the key to the output. ";
+		case PROBLEM_FILTER_OUTSIDE_IDENTITY:
+		case PROBLEM_TOAST:
+			return may_upsert
+					   ? "Option upsert=on may avoid it, but reveals the keys of other rows. "
+					   : "";
+		case PROBLEM_BAD_RULE:
+			return "Correct the rule, or leave the table out of it. ";
+		case PROBLEM_EXPRESSION:
+			return "Guard the expression with CASE or NULLIF. ";
+		case PROBLEM_ENCODING:
+			return "Leave the column out of the rule. ";
+		default:
+			return "";
+	}
+}
+
+/* How to prevent the problem, and how to get past the change that has it. */
+char *
+remedy_hint(const Planner *planner, const TablePlan *plan, const RulePlan *rule,
+			const Problem *problem)
+{
+	Remedy remedy = remedy_for(planner, plan, rule, problem);
+
+	return psprintf("%s%s%s",
+					prevention(&remedy),
+					alternative(planner->options, problem, &remedy),
+					planner->options->on_error == ON_ERROR_STOP
+						? "To get past such a change, use option on-error=skip."
+						: "To repair the copy, run filterdecode.resync().");
+}

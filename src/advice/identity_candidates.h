@@ -1,0 +1,19 @@
+/*
+ * identity_candidates.h
+ *		The replica identities that a table could be given.
+ */
+#ifndef FILTERDECODE_IDENTITY_CANDIDATES_H
+#define FILTERDECODE_IDENTITY_CANDIDATES_H
+
+#include "plan/table_plan.h"
+
+typedef struct Candidate
+{
+	ReplicaIdentity identity;
+	char *sql; /* gives the table this identity, and can be run twice */
+} Candidate;
+
+extern List *candidates_by_index(const TablePlan *plan, const Bitmapset *wanted);
+extern Candidate *candidates_full(const TablePlan *plan);
+
+#endif

@@ -1,0 +1,12 @@
+/*
+ * startup_check.h
+ *		Reports at start what the catalogs already show to be wrong.
+ */
+#ifndef FILTERDECODE_STARTUP_CHECK_H
+#define FILTERDECODE_STARTUP_CHECK_H
+
+#include "plan/table_plan.h"
+
+extern void survey_tables(const Planner *planner);
+
+#endif

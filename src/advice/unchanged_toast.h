@@ -1,0 +1,27 @@
+/*
+ * unchanged_toast.h
+ *		Foresees which TOAST values an UPDATE could leave a rule without.
+ */
+#ifndef FILTERDECODE_UNCHANGED_TOAST_H
+#define FILTERDECODE_UNCHANGED_TOAST_H
+
+#include "plan/table_plan.h"
+
+/* Sets of attnums. */
+typedef struct ToastRisk
+{
+	Bitmapset *filtered; /* the filter cannot be judged without them */
+	Bitmapset *computed; /* a computed column needs them when another input changes */
+	Bitmapset *moved; /* a row that moves in would lack them */
+} ToastRisk;
+
+extern ToastRisk toastrisk_assess(const RulePlan *rule, const ReplicaIdentity *identity);
+
+static inline bool
+toastrisk_exists(ToastRisk risk)
+{
+	return !bms_is_empty(risk.filtered) || !bms_is_empty(risk.computed) ||
+		   !bms_is_empty(risk.moved);
+}
+
+#endif

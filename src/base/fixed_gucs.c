@@ -1,0 +1,125 @@
+/*
+ * fixed_gucs.c
+ *		Makes results independent of the connection's settings.
+ *
+ * The settings cannot be fixed once for a session: it may be a user's SQL
+ * connection, and the formats that stand in for other plugins print values as
+ * the connection asks while masks must not depend on it.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/bytea.h"
+#include "utils/float.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/xml.h"
+
+#include "base/fixed_gucs.h"
+
+/*
+ * Cheap enough for every row, because it bypasses the settings machinery.  The
+ * caller must therefore restore the variables itself, also after an error.
+ * Notices are silenced, since a function's notice may quote its argument.
+ */
+void
+pinning_pin_output(OutputSettings *saved)
+{
+	static OutputSettings pinned = {
+		.date_style = USE_ISO_DATES,
+		.date_order = DATEORDER_MDY,
+		.interval_style = INTSTYLE_POSTGRES,
+		.float_digits = 1,
+		.bytea_output = BYTEA_OUTPUT_HEX,
+		.xml_option = XMLOPTION_CONTENT,
+		.client_messages = ERROR,
+		.log_messages = ERROR,
+		.array_nulls = true,
+	};
+
+	if (unlikely(pinned.timezone == NULL))
+		pinned.timezone = pg_tzset_offset(0);
+
+	*saved = (OutputSettings){
+		.timezone = session_timezone,
+		.date_style = DateStyle,
+		.date_order = DateOrder,
+		.interval_style = IntervalStyle,
+		.float_digits = extra_float_digits,
+		.bytea_output = bytea_output,
+		.xml_option = xmloption,
+		.client_messages = client_min_messages,
+		.log_messages = log_min_messages,
+		.quote_all = quote_all_identifiers,
+		.array_nulls = Array_nulls,
+	};
+	pinning_restore_output(&pinned);
+}
+
+void
+pinning_restore_output(const OutputSettings *saved)
+{
+	session_timezone = saved->timezone;
+	DateStyle = saved->date_style;
+	DateOrder = saved->date_order;
+	IntervalStyle = saved->interval_style;
+	extra_float_digits = saved->float_digits;
+	bytea_output = saved->bytea_output;
+	xmloption = saved->xml_option;
+	client_min_messages = saved->client_messages;
+	log_min_messages = saved->log_messages;
+	quote_all_identifiers = saved->quote_all;
+	Array_nulls = saved->array_nulls;
+}
+
+/*
+ * Pins all that parsing a rule, or printing a name or an amount of money,
+ * depends on.  This is slower, but an abort undoes it.
+ *
+ * It also sets a snapshot, which a walsender lacks, and without which running
+ * a built-in SQL function such as round(1.5) would crash.
+ */
+int
+pinning_pin_all(void)
+{
+	static const char *const pinned[][2] = {
+		{"search_path", "pg_catalog, public, pg_temp"},
+		{"TimeZone", "UTC"},
+		{"timezone_abbreviations", "Default"},
+		{"DateStyle", "ISO, MDY"},
+		{"IntervalStyle", "postgres"},
+		{"extra_float_digits", "1"},
+		{"bytea_output", "hex"},
+		{"lc_monetary", "C"},
+		{"xmloption", "content"},
+		{"array_nulls", "on"},
+		{"standard_conforming_strings", "on"},
+		{"transform_null_equals", "off"},
+		{"quote_all_identifiers", "off"},
+	};
+	int nest_level = NewGUCNestLevel();
+
+	for (size_t i = 0; i < lengthof(pinned); i++)
+		if (strcmp(GetConfigOption(pinned[i][0], false, false), pinned[i][1]) != 0)
+			(void) set_config_option(pinned[i][0],
+									 pinned[i][1],
+									 PGC_USERSET,
+									 PGC_S_SESSION,
+									 GUC_ACTION_SAVE,
+									 true,
+									 0,
+									 false);
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot()
+										   : GetCatalogSnapshot(ProcedureRelationId));
+	return nest_level;
+}
+
+void
+pinning_restore_all(int nest_level)
+{
+	PopActiveSnapshot();
+	AtEOXact_GUC(false, nest_level);
+}

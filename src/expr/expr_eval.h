@@ -1,0 +1,55 @@
+/*
+ * expr_eval.h
+ *		A rule's expression, ready to be evaluated on a row.
+ */
+#ifndef FILTERDECODE_EXPR_EVAL_H
+#define FILTERDECODE_EXPR_EVAL_H
+
+#include "executor/executor.h"
+
+#include "base/change.h"
+
+typedef struct Expression
+{
+	AttrNumber attnum; /* if it is just a column, else 0 */
+	bool by_value;
+	bool may_raise;
+	int16 length;
+	AttrNumber compared; /* if it is "column operator constant", else 0 */
+	FunctionCallInfo comparison; /* has the constant in place */
+	ExprState *state;
+	ExprContext *context;
+	Expr *planned;
+	Bitmapset *inputs; /* attnums */
+} Expression;
+
+extern void expression_compile(Expression *expression, Expr *expr, ExprContext *context);
+extern void expression_compile_predicate(Expression *expression, Expr *expr, ExprContext *context);
+extern Bitmapset *expression_unknown_inputs(const Expression *expression, const Change *change);
+extern bool expression_same_result(const Expression *expression, Cell a, Cell b);
+
+/* A computed result is in the current memory context. */
+static inline Cell
+expression_evaluate(const Expression *expression, TupleTableSlot *row)
+{
+	Datum value;
+	bool isnull;
+
+	if (expression->attnum != 0)
+		value = slot_getattr(row, expression->attnum, &isnull);
+	else if (expression->compared != 0)
+	{
+		FunctionCallInfo call = expression->comparison;
+
+		call->args[0].value = slot_getattr(row, expression->compared, &isnull);
+		value = isnull ? (Datum) 0 : FunctionCallInvoke(call);
+	}
+	else
+	{
+		expression->context->ecxt_scantuple = row;
+		value = ExecEvalExpr(expression->state, expression->context, &isnull);
+	}
+	return (Cell){value, isnull ? CELL_NULL : CELL_VALUE};
+}
+
+#endif

@@ -1,0 +1,454 @@
+/*
+ * json_value.c
+ *		Writes a value of any type as to_jsonb() would.
+ *
+ * Unlike to_jsonb() this never runs a cast to json, which may be user's code.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "base/compat.h"
+#include "base/fixed_gucs.h"
+#include "format/encode/json_document.h"
+#include "format/encode/json_string.h"
+#include "format/encode/json_value.h"
+#include "format/encode/scalar.h"
+#include "lookup/invalidation.h"
+#include "lookup/rel_lookup.h"
+#include "lookup/type_components.h"
+
+typedef struct ArrayDetails
+{
+	JsonType element;
+	ArrayMetaState layout;
+} ArrayDetails;
+
+typedef struct RecordDetails
+{
+	Oid relid;
+	TupleDesc desc;
+	JsonType fields[FLEXIBLE_ARRAY_MEMBER];
+} RecordDetails;
+
+static void
+write_bool(StringInfo out, Datum value, const JsonType *type)
+{
+	if (DatumGetBool(value))
+		writer_append_literal(out, "true");
+	else
+		writer_append_literal(out, "false");
+}
+
+static void
+write_int2(StringInfo out, Datum value, const JsonType *type)
+{
+	scalar_append_int(out, DatumGetInt16(value));
+}
+
+static void
+write_int4(StringInfo out, Datum value, const JsonType *type)
+{
+	scalar_append_int(out, DatumGetInt32(value));
+}
+
+static void
+write_int8(StringInfo out, Datum value, const JsonType *type)
+{
+	scalar_append_int(out, DatumGetInt64(value));
+}
+
+static void
+write_int8_quoted(StringInfo out, Datum value, const JsonType *type)
+{
+	json_close_quote(out, scalar_int(json_open_quote(out, SCALAR_ROOM), DatumGetInt64(value)));
+}
+
+/* JSON has no number for NaN or infinity, and jsonb no negative zero. */
+static bool
+write_odd_float(StringInfo out, double value)
+{
+	if (value == 0)
+		writer_append_char(out, '0');
+	else if (!isfinite(value))
+		json_write_cstring(out, isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+	else
+		return false;
+	return true;
+}
+
+static void
+write_float4(StringInfo out, Datum value, const JsonType *type)
+{
+	if (!write_odd_float(out, DatumGetFloat4(value)))
+	{
+		char *cursor = writer_reserve(out, FLOAT_SHORTEST_DECIMAL_LEN);
+
+		writer_commit(out, cursor + float_to_shortest_decimal_bufn(DatumGetFloat4(value), cursor));
+	}
+}
+
+static void
+write_float8(StringInfo out, Datum value, const JsonType *type)
+{
+	if (!write_odd_float(out, DatumGetFloat8(value)))
+	{
+		char *cursor = writer_reserve(out, DOUBLE_SHORTEST_DECIMAL_LEN);
+
+		writer_commit(out, cursor + double_to_shortest_decimal_bufn(DatumGetFloat8(value), cursor));
+	}
+}
+
+static inline void
+write_any_numeric(StringInfo out, Datum value, bool quoted)
+{
+	struct varlena *numeric = scalar_unpack(value);
+	NumericParts parts;
+	size_t room = scalar_numeric_parts(VARDATA_ANY(numeric), VARSIZE_ANY_EXHDR(numeric), &parts);
+
+	if (quoted || parts.special != NULL)
+		json_close_quote(out, scalar_numeric(json_open_quote(out, room), &parts));
+	else
+		writer_commit(out, scalar_numeric(writer_reserve(out, room), &parts));
+}
+
+static void
+write_numeric(StringInfo out, Datum value, const JsonType *type)
+{
+	write_any_numeric(out, value, false);
+}
+
+static void
+write_numeric_quoted(StringInfo out, Datum value, const JsonType *type)
+{
+	write_any_numeric(out, value, true);
+}
+
+static void
+write_text(StringInfo out, Datum value, const JsonType *type)
+{
+	struct varlena *text = scalar_unpack(value);
+
+	json_write_string(out, VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text));
+}
+
+static void
+write_bytea(StringInfo out, Datum value, const JsonType *type)
+{
+	struct varlena *bytes = scalar_unpack(value);
+	size_t length = VARSIZE_ANY_EXHDR(bytes);
+	char *cursor = json_open_quote(out, 2 * length + 3);
+
+	*cursor++ = '\\';
+	*cursor++ = '\\';
+	*cursor++ = 'x';
+	json_close_quote(out, cursor + hex_encode(VARDATA_ANY(bytes), length, cursor));
+}
+
+static void
+write_uuid(StringInfo out, Datum value, const JsonType *type)
+{
+	json_close_quote(out, scalar_uuid(json_open_quote(out, SCALAR_ROOM), DatumGetUUIDP(value)));
+}
+
+/* "cursor" is NULL for the years that the server must print. */
+static inline void
+finish_datetime(StringInfo out, char *cursor, Datum value, Oid type)
+{
+	static const int utc = 0;
+	char text[MAXDATELEN + 1];
+
+	if (likely(cursor != NULL))
+		json_close_quote(out, cursor);
+	else
+		json_write_cstring(out, JsonEncodeDateTime(text, value, type, &utc));
+}
+
+static void
+write_date(StringInfo out, Datum value, const JsonType *type)
+{
+	finish_datetime(out,
+					scalar_date(json_open_quote(out, SCALAR_ROOM), DatumGetDateADT(value)),
+					value,
+					DATEOID);
+}
+
+static void
+write_time(StringInfo out, Datum value, const JsonType *type)
+{
+	json_close_quote(out, scalar_time(json_open_quote(out, SCALAR_ROOM), DatumGetTimeADT(value)));
+}
+
+static void
+write_timestamp(StringInfo out, Datum value, const JsonType *type)
+{
+	finish_datetime(out,
+					scalar_timestamp(json_open_quote(out, SCALAR_ROOM),
+									 DatumGetTimestamp(value),
+									 'T'),
+					value,
+					TIMESTAMPOID);
+}
+
+/* "type" is not used. */
+void
+json_write_timestamptz(StringInfo out, Datum value, const JsonType *type)
+{
+	static const char utc[] = {'+', '0', '0', ':', '0', '0'};
+	char *cursor =
+		scalar_timestamp(json_open_quote(out, SCALAR_ROOM), DatumGetTimestampTz(value), 'T');
+
+	if (likely(cursor != NULL))
+		cursor = (char *) memcpy(cursor, utc, sizeof(utc)) + sizeof(utc);
+	finish_datetime(out, cursor, value, TIMESTAMPTZOID);
+}
+
+static void
+write_json(StringInfo out, Datum value, const JsonType *type)
+{
+	struct varlena *json = scalar_unpack(value);
+
+	json_write_json(out, VARDATA_ANY(json), VARSIZE_ANY_EXHDR(json));
+}
+
+static void
+write_jsonb(StringInfo out, Datum value, const JsonType *type)
+{
+	struct varlena *jsonb = scalar_unpack(value);
+
+	json_write_jsonb(out, VARDATA_ANY(jsonb), VARSIZE_ANY_EXHDR(jsonb), false);
+}
+
+static void
+write_printed(StringInfo out, Datum value, const JsonType *type)
+{
+	char *text = OutputFunctionCall(type->details, value);
+
+	json_write_cstring(out, text);
+	pfree(text);
+}
+
+/* Restoring the settings brings back the session's time zone and date style too. */
+static void
+write_printed_in_fixed_session(StringInfo out, Datum value, const JsonType *type)
+{
+	OutputSettings of_the_row;
+	int settings_level;
+
+	pinning_pin_output(&of_the_row);
+	settings_level = pinning_pin_all();
+	write_printed(out, value, type);
+	pinning_restore_all(settings_level);
+	pinning_restore_output(&of_the_row);
+}
+
+static inline void
+write_nullable(StringInfo out, Datum value, bool isnull, const JsonType *type)
+{
+	if (isnull)
+		writer_append_literal(out, "null");
+	else
+		type->write(out, value, type);
+}
+
+static void
+write_dimension(StringInfo out, ArrayIterator elements, const int *sizes, int ndimensions,
+				const JsonType *element)
+{
+	writer_append_char(out, '[');
+	for (int i = 0; ndimensions > 0 && i < sizes[0]; i++)
+	{
+		Datum value;
+		bool isnull;
+
+		CHECK_FOR_INTERRUPTS();
+		if (i > 0)
+			writer_append_char(out, ',');
+		if (ndimensions > 1)
+			write_dimension(out, elements, sizes + 1, ndimensions - 1, element);
+		else if (array_iterate(elements, &value, &isnull))
+			write_nullable(out, value, isnull, element);
+	}
+	writer_append_char(out, ']');
+}
+
+static void
+write_array(StringInfo out, Datum value, const JsonType *type)
+{
+	ArrayDetails *details = type->details;
+	ArrayType *array = DatumGetArrayTypeP(value);
+	ArrayIterator elements = array_create_iterator(array, 0, &details->layout);
+
+	check_stack_depth();
+	write_dimension(out, elements, ARR_DIMS(array), ARR_NDIM(array), &details->element);
+	array_free_iterator(elements);
+}
+
+static void
+write_record(StringInfo out, Datum value, const JsonType *type)
+{
+	const RecordDetails *details = type->details;
+	HeapTupleHeader header = DatumGetHeapTupleHeader(value);
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
+	Datum *values = palloc(details->desc->natts * (sizeof(Datum) + sizeof(bool)));
+	bool *nulls = (bool *) (values + details->desc->natts);
+	bool first = true;
+
+	check_stack_depth();
+	heap_deform_tuple(&tuple, details->desc, values, nulls);
+	writer_append_char(out, '{');
+	for (int i = 0; i < details->desc->natts; i++)
+	{
+		Form_pg_attribute field = TupleDescAttr(details->desc, i);
+
+		if (field->attisdropped)
+			continue;
+		if (!first)
+			writer_append_char(out, ',');
+		first = false;
+		json_write_cstring(out, NameStr(field->attname));
+		writer_append_char(out, ':');
+		write_nullable(out, values[i], nulls[i], &details->fields[i]);
+	}
+	writer_append_char(out, '}');
+	pfree(values);
+}
+
+/* Returns NULL unless the type is one of those that need no details. */
+JsonValueWriter
+json_value_direct_writer(Oid type, bool quote_big_numbers)
+{
+	switch (type)
+	{
+		case BOOLOID:
+			return write_bool;
+		case INT2OID:
+			return write_int2;
+		case INT4OID:
+			return write_int4;
+		case INT8OID:
+			return quote_big_numbers ? write_int8_quoted : write_int8;
+		case NUMERICOID:
+			return quote_big_numbers ? write_numeric_quoted : write_numeric;
+		case FLOAT4OID:
+			return write_float4;
+		case FLOAT8OID:
+			return write_float8;
+		case TEXTOID:
+		case VARCHAROID:
+		case BPCHAROID:
+			return write_text;
+		case BYTEAOID:
+			return write_bytea;
+		case UUIDOID:
+			return write_uuid;
+		case DATEOID:
+			return write_date;
+		case TIMEOID:
+			return write_time;
+		case TIMESTAMPOID:
+			return write_timestamp;
+		case TIMESTAMPTZOID:
+			return json_write_timestamptz;
+		case JSONOID:
+			return write_json;
+		case JSONBOID:
+			return write_jsonb;
+		default:
+			return NULL;
+	}
+}
+
+static JsonType
+prepare_array(Oid element, JsonTypeNeeds *needs)
+{
+	ArrayDetails *details = palloc0(sizeof(ArrayDetails));
+
+	details->element = json_value_prepare(element, needs);
+	details->layout.element_type = element;
+	get_typlenbyvalalign(element,
+						 &details->layout.typlen,
+						 &details->layout.typbyval,
+						 &details->layout.typalign);
+	return (JsonType){write_array, details};
+}
+
+/* The type cache would lock the table that a row type belongs to. */
+static RecordDetails *
+read_record(Oid relid, JsonTypeNeeds *needs)
+{
+	Relation relation = relations_open(relid);
+	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(relation));
+	RecordDetails *details =
+		palloc0(offsetof(RecordDetails, fields) + desc->natts * sizeof(JsonType));
+
+	RelationClose(relation);
+	watch_relation(relid);
+	details->relid = relid;
+	details->desc = desc;
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			details->fields[i] = json_value_prepare(TupleDescAttr(desc, i)->atttypid, needs);
+	return details;
+}
+
+/* Each only once, or nesting would multiply the memory at every level. */
+static JsonType
+prepare_record(Oid relid, JsonTypeNeeds *needs)
+{
+	RecordDetails *details;
+	ListCell *cell;
+
+	foreach (cell, needs->records)
+		if (((RecordDetails *) lfirst(cell))->relid == relid)
+			return (JsonType){write_record, lfirst(cell)};
+	details = read_record(relid, needs);
+	needs->records = lappend(needs->records, details);
+	return (JsonType){write_record, details};
+}
+
+static JsonType
+prepare_printed(Oid type, JsonTypeNeeds *needs)
+{
+	FmgrInfo *output = palloc(sizeof(FmgrInfo));
+	Oid function;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &function, &is_varlena);
+	fmgr_info(function, output);
+	needs->calls_server = true;
+	return (JsonType){typetree_prints_by_session(type) ? write_printed_in_fixed_session
+													   : write_printed,
+					  output};
+}
+
+JsonType
+json_value_prepare(Oid type, JsonTypeNeeds *needs)
+{
+	JsonValueWriter direct = json_value_direct_writer(type, needs->quote_big_numbers);
+
+	if (direct != NULL)
+		return (JsonType){direct};
+
+	CHECK_FOR_INTERRUPTS();
+	check_stack_depth();
+	watch_type(type);
+	if (getBaseType(type) != type)
+		return json_value_prepare(getBaseType(type), needs);
+	if (OidIsValid(get_element_type(type)))
+		return prepare_array(get_element_type(type), needs);
+	if (OidIsValid(get_typ_typrelid(type)))
+		return prepare_record(get_typ_typrelid(type), needs);
+	return prepare_printed(type, needs);
+}

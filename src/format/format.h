@@ -1,0 +1,105 @@
+/*
+ * format.h
+ *		The callback table behind which each output format stands.
+ */
+#ifndef FILTERDECODE_FORMAT_H
+#define FILTERDECODE_FORMAT_H
+
+#include "replication/reorderbuffer.h"
+
+#include "base/event.h"
+#include "format/writer.h"
+#include "pipeline/option_parser.h"
+
+/* Routes, upserts, several views on a table, and the options of JSON's own. */
+#define FORMAT_EXTENDED 0x01
+
+/* Messages are lines of text, which can be batched. */
+#define FORMAT_LINES 0x02
+
+/* Values are printed under fixed settings, not the connection's. */
+#define FORMAT_PINNED 0x04
+
+/* Consumers find old rows by the named table's identity, not by the key. */
+#define FORMAT_DECLARES_IDENTITY 0x08
+
+/* A change to a table with no identity is only warned of. */
+#define FORMAT_TOLERATES_NO_IDENTITY 0x10
+
+/* The steps of a transaction that is sent before it commits. */
+typedef enum MilestoneKind
+{
+	MILESTONE_BEGIN_PREPARE,
+	MILESTONE_PREPARE,
+	MILESTONE_COMMIT_PREPARED,
+	MILESTONE_ROLLBACK_PREPARED,
+	MILESTONE_BLOCK_START,
+	MILESTONE_BLOCK_STOP,
+	MILESTONE_STREAM_COMMIT,
+	MILESTONE_STREAM_PREPARE,
+	MILESTONE_STREAM_ABORT,
+} MilestoneKind;
+
+typedef struct Milestone
+{
+	MilestoneKind kind;
+	ReorderBufferTXN *txn; /* may be a subtransaction in an abort */
+	XLogRecPtr lsn;
+	TimestampTz prepare_time; /* in a rollback */
+} Milestone;
+
+/* A running format.  Each has this as the first member of its own state. */
+typedef struct Formatter
+{
+	const Options *options;
+	Writer *writer;
+	bool sends_empty_transactions;
+	bool asks_for_streaming;
+	bool asks_for_two_phase;
+	bool applied_before_commit; /* the consumer takes locks as changes are streamed */
+	const XLogRecPtr *change_lsn; /* of the change in hand; set after start() */
+	TransactionId subtransaction; /* that made the change in hand */
+} Formatter;
+
+typedef struct Format
+{
+	const char *name;
+	int features;
+	const char *const *option_names; /* its own, ending with NULL */
+	const char *implied_by; /* an option that selects this format, or NULL */
+
+	/* Runs in a transaction, before the rules are read; may adjust options. */
+	Formatter *(*start)(Options *options, Writer *writer);
+
+	/* Optional: further narrowing by the format's own options. */
+	bool (*wants_table)(Formatter *self, const char *schema, const char *table);
+	bool (*wants_origin)(Formatter *self, RepOriginId origin);
+
+	/* Sets shape->encoding, in the current memory context. */
+	void (*prepare)(Formatter *self, Shape *shape);
+
+	void (*begin)(Formatter *self, ReorderBufferTXN *txn);
+	void (*commit)(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn);
+
+	/* Optional: without it, the format is given only committed transactions. */
+	void (*milestone)(Formatter *self, const Milestone *milestone);
+
+	/*
+	 * A row takes three steps, because the middle one may fail and be undone:
+	 * it must only append to the buffer, and change no state.
+	 */
+	void (*before_row)(Formatter *self, const Event *event);
+	void (*write_row)(Formatter *self, const Event *event);
+	void (*after_row)(Formatter *self, const Event *event);
+
+	/* Optional: may raise an error if the row is not to blame for a failure. */
+	void (*row_failed)(Formatter *self, int sqlstate);
+
+	void (*truncate)(Formatter *self, const Truncation *truncation);
+	void (*message)(Formatter *self, const Message *message);
+
+	/* Optional: without it, notices are WARNINGs. */
+	void (*notice)(Formatter *self, const Notice *notice);
+} Format;
+
+#endif

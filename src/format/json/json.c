@@ -1,0 +1,452 @@
+/*
+ * json.c
+ *		The JSON format: one compact object a line.
+ */
+#include "postgres.h"
+
+#include "common/base64.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+
+#include "base/fixed_gucs.h"
+#include "format/encode/json_string.h"
+#include "format/encode/json_value.h"
+#include "format/encode/scalar.h"
+#include "format/encode/transcode.h"
+#include "format/formats.h"
+#include "format/sent_descriptions.h"
+
+typedef struct JsonFormatter
+{
+	Formatter base;
+	StringInfo out;
+	Transcoder *transcoder; /* NULL in a UTF-8 database */
+	Announced *announced; /* NULL without include-relations */
+	bool with_position; /* asked for, and inside a transaction */
+	StringInfoData position; /* the transaction's xid, lsn and time */
+	int64 events_sent; /* in the transaction */
+} JsonFormatter;
+
+typedef struct JsonColumn
+{
+	Fragment label; /* ,"name": */
+	JsonType type;
+} JsonColumn;
+
+/* A shape's constant text, escaped ahead of time. */
+typedef struct JsonShape
+{
+	Fragment openings[NUM_EVENT_KINDS];
+	Fragment description;
+	JsonType route;
+	JsonColumn columns[FLEXIBLE_ARRAY_MEMBER];
+} JsonShape;
+
+static Formatter *
+json_start(Options *options, Writer *writer)
+{
+	JsonFormatter *json = palloc0(sizeof(JsonFormatter));
+
+	json->base.options = options;
+	json->base.writer = writer;
+	json->out = &writer->buffer;
+	json->transcoder = transcode_create();
+	if (options->include_relations)
+		json->announced = announced_create();
+	initStringInfo(&json->position);
+	return &json->base;
+}
+
+static void
+write_string_field(StringInfo out, const char *name, const char *value)
+{
+	writer_append_char(out, ',');
+	json_write_cstring(out, name);
+	writer_append_char(out, ':');
+	json_write_cstring(out, value);
+}
+
+static void
+write_opening(StringInfo out, const char *op, const char *schema, const char *table,
+			  const char *view_name)
+{
+	writer_append_literal(out, "{\"op\":");
+	json_write_cstring(out, op);
+	write_string_field(out, "schema", schema);
+	write_string_field(out, "table", table);
+	if (view_name != NULL)
+		write_string_field(out, "view", view_name);
+}
+
+static void
+describe_columns(StringInfo out, const Shape *shape)
+{
+	int settings_level = pinning_pin_all();
+
+	writer_append_literal(out, ",\"columns\":[");
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		if (i > 0)
+			writer_append_char(out, ',');
+		writer_append_literal(out, "{\"name\":");
+		json_write_cstring(out, shape->columns[i].name);
+		write_string_field(out,
+						   "type",
+						   format_type_with_typemod(shape->columns[i].type,
+													shape->columns[i].typmod));
+		writer_append_char(out, '}');
+	}
+	writer_append_char(out, ']');
+	pinning_restore_all(settings_level);
+}
+
+static void
+describe_shape(StringInfo out, const Shape *shape)
+{
+	write_opening(out, "relation", shape->schema, shape->table, shape->view_name);
+	describe_columns(out, shape);
+	if (shape->nkey == 0)
+		return;
+	writer_append_literal(out, ",\"key\":");
+	for (int i = 0; i < shape->nkey; i++)
+	{
+		writer_append_char(out, i == 0 ? '[' : ',');
+		json_write_cstring(out, shape->columns[shape->key[i]].name);
+	}
+	writer_append_char(out, ']');
+}
+
+static void
+json_prepare(Formatter *self, Shape *shape)
+{
+	static const char *const ops[NUM_EVENT_KINDS] = {"insert", "update", "delete", "upsert"};
+	JsonShape *encoding =
+		palloc0(offsetof(JsonShape, columns) + shape->ncolumns * sizeof(JsonColumn));
+	JsonTypeNeeds needs = {.quote_big_numbers = self->options->big_numbers == BIG_NUMBERS_STRING};
+	StringInfoData scratch;
+
+	initStringInfo(&scratch);
+	for (int kind = 0; kind < NUM_EVENT_KINDS; kind++)
+	{
+		write_opening(&scratch, ops[kind], shape->schema, shape->table, shape->view_name);
+		encoding->openings[kind] = writer_take_fragment(&scratch);
+	}
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		writer_append_char(&scratch, ',');
+		json_write_cstring(&scratch, shape->columns[i].name);
+		writer_append_char(&scratch, ':');
+		encoding->columns[i].label = writer_take_fragment(&scratch);
+		encoding->columns[i].type = json_value_prepare(shape->columns[i].type, &needs);
+	}
+	if (OidIsValid(shape->route_type))
+		encoding->route = json_value_prepare(shape->route_type, &needs);
+	if (self->options->include_relations)
+	{
+		describe_shape(&scratch, shape);
+		encoding->description = writer_take_fragment(&scratch);
+	}
+	pfree(scratch.data);
+
+	shape->encoding = encoding;
+	shape->encoding_calls_server = needs.calls_server;
+}
+
+static inline void
+close_event(JsonFormatter *json, int start, Untranslatable mode)
+{
+	StringInfo out = json->out;
+
+	if (json->with_position)
+	{
+		writer_append(out, json->position.data, json->position.len);
+		writer_append_literal(out, ",\"seq\":");
+		scalar_append_int(out, json->events_sent + 1);
+	}
+	writer_append_char(out, '}');
+	if (json->transcoder != NULL)
+		(void) transcode_json(json->transcoder, out, start, mode);
+}
+
+static void
+end_line(JsonFormatter *json)
+{
+	json->events_sent++;
+	writer_end_message(json->base.writer);
+}
+
+/* For events that hold no row, which an odd byte in a name must not block. */
+static void
+send_plain_event(JsonFormatter *json, int start)
+{
+	close_event(json, start, UNTRANSLATABLE_IS_REPLACED);
+	end_line(json);
+}
+
+static void
+write_xid_and_lsn(StringInfo out, const ReorderBufferTXN *txn)
+{
+	writer_append_literal(out, ",\"xid\":");
+	scalar_append_int(out, txn->xid);
+	writer_append_literal(out, ",\"lsn\":\"");
+	writer_commit(out, scalar_lsn(writer_reserve(out, SCALAR_ROOM), txn->end_lsn));
+	writer_append_char(out, '"');
+}
+
+static void
+json_begin(Formatter *self, ReorderBufferTXN *txn)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+
+	json->position.len = 0;
+	write_xid_and_lsn(&json->position, txn);
+	writer_append_literal(&json->position, ",\"time\":");
+	json_write_timestamptz(&json->position, TimestampTzGetDatum(txn->xact_time.commit_time), NULL);
+	json->with_position = self->options->include_position;
+	json->events_sent = 0;
+
+	writer_append_literal(json->out, "{\"op\":\"begin\"");
+	writer_append(json->out, json->position.data, json->position.len);
+	writer_append_char(json->out, '}');
+	writer_end_message(self->writer);
+}
+
+static void
+json_commit(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+
+	json->with_position = false;
+	writer_append_literal(json->out, "{\"op\":\"commit\"");
+	write_xid_and_lsn(json->out, txn);
+	writer_append_char(json->out, '}');
+	writer_end_message(self->writer);
+}
+
+static void
+json_before_row(Formatter *self, const Event *event)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+	const JsonShape *encoding = event->shape->encoding;
+	int start = json->out->len;
+
+	if (json->announced == NULL ||
+		!announced_update(json->announced, event->shape, &encoding->description))
+		return;
+	writer_append_fragment(json->out, &encoding->description);
+	send_plain_event(json, start);
+}
+
+static inline void
+write_cell(StringInfo out, const JsonType *type, const Cell *cell)
+{
+	if (cell->state == CELL_NULL)
+		writer_append_literal(out, "null");
+	else
+		type->write(out, cell->value, type);
+}
+
+static inline void
+write_member(StringInfo out, const JsonColumn *column, const Cell *cell)
+{
+	writer_append_fragment(out, &column->label);
+	write_cell(out, &column->type, cell);
+}
+
+/* Returns whether the row had any unknown columns, which it leaves out. */
+static inline bool
+write_object(StringInfo out, const Shape *shape, const Cell *row)
+{
+	const JsonColumn *columns = ((const JsonShape *) shape->encoding)->columns;
+	int count = shape->ncolumns;
+	int start = out->len;
+	bool partial = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (unlikely(row[i].state == CELL_UNKNOWN))
+			partial = true;
+		else
+			write_member(out, &columns[i], &row[i]);
+	}
+	writer_enclose_list(out, start, '{', '}');
+	return partial;
+}
+
+static inline void
+write_key(StringInfo out, const Shape *shape, const Cell *row)
+{
+	const JsonColumn *columns = ((const JsonShape *) shape->encoding)->columns;
+	int start;
+
+	writer_append_literal(out, ",\"key\":");
+	start = out->len;
+	for (int i = 0; i < shape->nkey; i++)
+		write_member(out, &columns[shape->key[i]], &row[shape->key[i]]);
+	writer_enclose_list(out, start, '{', '}');
+}
+
+static void
+write_unchanged(StringInfo out, const Shape *shape, const Cell *row)
+{
+	char separator = '[';
+
+	writer_append_literal(out, ",\"unchanged\":");
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		if (row[i].state != CELL_UNKNOWN)
+			continue;
+		writer_append_char(out, separator);
+		json_write_cstring(out, shape->columns[i].name);
+		separator = ',';
+	}
+	writer_append_char(out, ']');
+}
+
+static void
+json_write_row(Formatter *self, const Event *event)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+	StringInfo out = json->out;
+	const Shape *shape = event->shape;
+	const JsonShape *encoding = shape->encoding;
+	int start = out->len;
+
+	writer_append_fragment(out, &encoding->openings[event->kind]);
+	if (OidIsValid(shape->route_type))
+	{
+		writer_append_literal(out, ",\"route\":");
+		write_cell(out, &encoding->route, &event->route);
+	}
+	if (shape->nkey > 0)
+		write_key(out, shape, event->old_row ? event->old_row : event->new_row);
+	if (event->old_row != NULL && shape->identity == IDENTITY_FULL)
+	{
+		writer_append_literal(out, ",\"old\":");
+		(void) write_object(out, shape, event->old_row);
+	}
+	if (event->new_row != NULL)
+	{
+		writer_append_literal(out, ",\"new\":");
+		if (write_object(out, shape, event->new_row))
+			write_unchanged(out, shape, event->new_row);
+	}
+	if (event->resync)
+		writer_append_literal(out, ",\"resync\":true");
+	close_event(json, start, UNTRANSLATABLE_RAISES);
+}
+
+static void
+json_after_row(Formatter *self, const Event *event)
+{
+	end_line((JsonFormatter *) self);
+}
+
+static void
+json_truncate(Formatter *self, const Truncation *truncation)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+	ListCell *cell;
+
+	foreach (cell, truncation->shapes)
+	{
+		const Shape *shape = lfirst(cell);
+		int start = json->out->len;
+
+		write_opening(json->out, "truncate", shape->schema, shape->table, shape->view_name);
+		if (truncation->resync)
+			writer_append_literal(json->out, ",\"resync\":true");
+		send_plain_event(json, start);
+	}
+}
+
+static void
+json_notice(Formatter *self, const Notice *notice)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+	StringInfo out = json->out;
+	int start = out->len;
+
+	write_opening(out,
+				  notice->kind == NOTICE_SKIPPED ? "skipped" : "stale",
+				  notice->schema,
+				  notice->table,
+				  notice->view_name);
+	if (notice->kind == NOTICE_SKIPPED)
+	{
+		write_string_field(out, "action", action_names[notice->action]);
+		write_string_field(out, "sqlstate", unpack_sql_state(notice->sqlstate));
+	}
+	else
+		write_string_field(out, "reason", notice->reason);
+	send_plain_event(json, start);
+}
+
+/* Writes nothing, and returns false, if the content is not text. */
+static bool
+write_text_content(JsonFormatter *json, const Message *message)
+{
+	int start = json->out->len;
+
+	if (!pg_verifymbstr(message->content, (int) message->size, true))
+		return false;
+	writer_append_literal(json->out, ",\"content\":");
+	json_write_string(json->out, message->content, message->size);
+	if (json->transcoder == NULL ||
+		transcode_json(json->transcoder, json->out, start, UNTRANSLATABLE_IS_REPLACED))
+		return true;
+	writer_rewind(json->base.writer, start);
+	return false;
+}
+
+static void
+write_binary_content(StringInfo out, const Message *message)
+{
+	size_t room = (message->size + 2) / 3 * 4;
+	char *cursor;
+
+	writer_append_literal(out, ",\"content_base64\":\"");
+	cursor = writer_reserve(out, room);
+	writer_commit(out,
+				  cursor + pg_b64_encode((const void *) message->content,
+										 (int) message->size,
+										 cursor,
+										 (int) room));
+	writer_append_char(out, '"');
+}
+
+static void
+json_message(Formatter *self, const Message *message)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+	StringInfo out = json->out;
+	int start = out->len;
+
+	writer_append_literal(out, "{\"op\":\"message\"");
+	write_string_field(out, "prefix", message->prefix);
+	if (message->transactional)
+		writer_append_literal(out, ",\"transactional\":true");
+	else
+		writer_append_literal(out, ",\"transactional\":false");
+	if (!write_text_content(json, message))
+		write_binary_content(out, message);
+	send_plain_event(json, start);
+}
+
+static const char *const no_options[] = {NULL};
+
+const Format json_format = {
+	.name = "json",
+	.features = FORMAT_EXTENDED | FORMAT_LINES | FORMAT_PINNED,
+	.option_names = no_options,
+	.start = json_start,
+	.prepare = json_prepare,
+	.begin = json_begin,
+	.commit = json_commit,
+	.before_row = json_before_row,
+	.write_row = json_write_row,
+	.after_row = json_after_row,
+	.truncate = json_truncate,
+	.message = json_message,
+	.notice = json_notice,
+};

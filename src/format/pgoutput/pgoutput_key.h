@@ -1,0 +1,21 @@
+/*
+ * pgoutput_key.h
+ *		The columns by which a client is told to find a row.
+ */
+#ifndef FILTERDECODE_PGOUTPUT_KEY_H
+#define FILTERDECODE_PGOUTPUT_KEY_H
+
+#include "nodes/bitmapset.h"
+
+#include "base/event.h"
+#include "pipeline/option_parser.h"
+
+typedef struct AnnouncedKey
+{
+	char identity; /* as in relreplident */
+	Bitmapset *columns; /* indexes into the shape's */
+} AnnouncedKey;
+
+extern AnnouncedKey pgoutput_key_choose(const Shape *shape, const Options *options);
+
+#endif

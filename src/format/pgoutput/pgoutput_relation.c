@@ -1,0 +1,342 @@
+/*
+ * pgoutput_relation.c
+ *		Relation and Type messages, and when the client needs them.
+ *
+ * To send the same bytes as pgoutput, a table is described again after the
+ * invalidations that make pgoutput do so, whether or not anything changed.  It
+ * is also described again whenever its description does change.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "common/hashfn.h"
+#include "libpq/pqformat.h"
+#include "replication/logicalproto.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "base/compat.h"
+#include "format/pgoutput/pgoutput_relation.h"
+#include "lookup/invalidation.h"
+
+#define COLUMN_IS_KEY 1
+
+/* Messages as they are outside a block, where they have no xid. */
+struct RelationMessages
+{
+	Oid relid;
+	Oid leaf;
+	uint64 serial; /* tells rebuilt plans apart without comparing bytes */
+	int count;
+	Fragment messages[FLEXIBLE_ARRAY_MEMBER]; /* the Types, then the Relation */
+};
+
+/*
+ * The last Relation message for a table.  The client keeps only one, whichever
+ * partition or transaction it came with.
+ */
+typedef struct Description
+{
+	Oid relid;
+	char *bytes;
+	size_t length;
+	uint64 version; /* changes with the bytes */
+	int leaves; /* that point here */
+	List *carried_by; /* xids of streamed transactions that hold any version */
+	List *outdated_in; /* those of them that hold an older one */
+} Description;
+
+/* pgoutput keeps track for each leaf, so that is when it repeats itself. */
+typedef struct SentRelation
+{
+	Oid leaf;
+	char status;
+	bool applied; /* the client has it for ordinary transactions */
+	List *streamed_in; /* xids; a client reads those only when they commit */
+	Description *description;
+	uint64 version; /* that the above is about */
+	uint64 serial;
+} SentRelation;
+
+#define SH_PREFIX sent
+#define SH_ELEMENT_TYPE SentRelation
+#define SH_KEY_TYPE Oid
+#define SH_KEY leaf
+#define SH_HASH_KEY(table, key) murmurhash32(key)
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+struct SentRelations
+{
+	sent_hash *table;
+	HTAB *descriptions;
+	uint64 last_serial;
+	MemoryContext context;
+	MemoryContextCallback on_free;
+};
+
+/* Callbacks outlive the stream.  Entries are never held across one. */
+static SentRelations *current;
+
+static void
+drop_if_unused(SentRelations *sent, Description *description)
+{
+	if (description->leaves > 0 || description->carried_by != NIL)
+		return;
+	if (description->bytes != NULL)
+		pfree(description->bytes);
+	(void) hash_search(sent->descriptions, &description->relid, HASH_REMOVE, NULL);
+}
+
+static void
+forget(SentRelations *sent, SentRelation *entry)
+{
+	list_free(entry->streamed_in);
+	entry->description->leaves--;
+	drop_if_unused(sent, entry->description);
+	sent_delete_item(sent->table, entry);
+}
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	SentRelation *entry;
+	sent_iterator scan;
+
+	if (current == NULL || current->table->members == 0)
+		return;
+	if (OidIsValid(relid))
+	{
+		if ((entry = sent_lookup(current->table, relid)) != NULL)
+			forget(current, entry);
+		return;
+	}
+	sent_start_iterate(current->table, &scan);
+	while ((entry = sent_iterate(current->table, &scan)) != NULL)
+		forget(current, entry);
+}
+
+static void
+everything_changed(Datum arg, int cache, uint32 hash)
+{
+	relation_changed(arg, InvalidOid);
+}
+
+static void
+stop_tracking(void *sent)
+{
+	if (current == sent)
+		current = NULL;
+}
+
+SentRelations *
+pgoutput_relation_start(void)
+{
+	static bool registered = false;
+	SentRelations *sent = palloc0(sizeof(SentRelations));
+	HASHCTL control = {.keysize = sizeof(Oid),
+					   .entrysize = sizeof(Description),
+					   .hcxt = CurrentMemoryContext};
+
+	sent->context = CurrentMemoryContext;
+	sent->descriptions = hash_create("filterdecode descriptions",
+									 16,
+									 &control,
+									 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	sent->table = sent_create(sent->context, 16, NULL);
+	sent->on_free.func = stop_tracking;
+	sent->on_free.arg = sent;
+	MemoryContextRegisterResetCallback(sent->context, &sent->on_free);
+
+	if (!registered)
+		compat_register_like_pgoutput(relation_changed, everything_changed);
+	registered = true;
+	return sent;
+}
+
+static void
+write_relation(StringInfo out, const Shape *shape, const AnnouncedKey *key)
+{
+	pq_sendbyte(out, LOGICAL_REP_MSG_RELATION);
+	pq_sendint32(out, shape->relid);
+	pq_sendstring(out, strcmp(shape->schema, "pg_catalog") == 0 ? "" : shape->schema);
+	pq_sendstring(out, shape->table);
+	pq_sendbyte(out, key->identity);
+	pq_sendint16(out, shape->ncolumns);
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		const ShapeColumn *column = &shape->columns[i];
+
+		pq_sendbyte(out, bms_is_member(i, key->columns) ? COLUMN_IS_KEY : 0);
+		pq_sendstring(out, column->name);
+		pq_sendint32(out, column->type);
+		pq_sendint32(out, column->typmod);
+	}
+}
+
+RelationMessages *
+pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const AnnouncedKey *key)
+{
+	RelationMessages *result =
+		palloc0(offsetof(RelationMessages, messages) + (shape->ncolumns + 1) * sizeof(Fragment));
+	StringInfoData scratch;
+
+	result->relid = shape->relid;
+	result->leaf = shape->leaf;
+	result->serial = ++sent->last_serial;
+	initStringInfo(&scratch);
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		/* Only the OIDs below this are the same on every server. */
+		if (shape->columns[i].type < FirstGenbkiObjectId)
+			continue;
+		watch_type(shape->columns[i].type);
+		logicalrep_write_typ(&scratch, InvalidTransactionId, shape->columns[i].type);
+		result->messages[result->count++] = writer_take_fragment(&scratch);
+	}
+	write_relation(&scratch, shape, key);
+	result->messages[result->count++] = writer_take_fragment(&scratch);
+	pfree(scratch.data);
+	return result;
+}
+
+static SentRelation *
+add_entry(SentRelations *sent, const RelationMessages *messages)
+{
+	bool found;
+	Description *description =
+		hash_search(sent->descriptions, &messages->relid, HASH_ENTER, &found);
+	SentRelation *entry;
+
+	if (!found)
+		*description = (Description){.relid = messages->relid};
+	entry = sent_insert(sent->table, messages->leaf, &found);
+	*entry = (SentRelation){entry->leaf, entry->status, .description = description};
+	description->leaves++;
+	return entry;
+}
+
+static void
+update_description(Description *description, const Fragment *relation)
+{
+	if (description->length == relation->length &&
+		memcmp(description->bytes, relation->data, relation->length) == 0)
+		return;
+	if (description->bytes != NULL)
+		pfree(description->bytes);
+	description->bytes = memcpy(palloc(relation->length), relation->data, relation->length);
+	description->length = relation->length;
+	description->version++;
+	list_free(description->outdated_in);
+	description->outdated_in = list_copy(description->carried_by);
+}
+
+/* The leaf's entry, which is blank unless it is for this very description. */
+static SentRelation *
+entry_for(SentRelations *sent, const RelationMessages *messages)
+{
+	SentRelation *entry = sent_lookup(sent->table, messages->leaf);
+
+	if (likely(entry != NULL && entry->serial == messages->serial &&
+			   entry->version == entry->description->version))
+		return entry;
+	if (entry != NULL && entry->description->relid != messages->relid)
+	{
+		forget(sent, entry);
+		entry = NULL;
+	}
+	if (entry == NULL)
+		entry = add_entry(sent, messages);
+
+	update_description(entry->description, &messages->messages[messages->count - 1]);
+	if (entry->version != entry->description->version)
+	{
+		list_free(entry->streamed_in);
+		entry->streamed_in = NIL;
+		entry->applied = false;
+		entry->version = entry->description->version;
+	}
+	entry->serial = messages->serial;
+	return entry;
+}
+
+/* Returns false if the client already has the description. */
+static bool
+note_sending(SentRelation *entry, TransactionId top)
+{
+	if (TransactionIdIsValid(top) ? list_member_oid(entry->streamed_in, top) : entry->applied)
+		return false;
+	if (TransactionIdIsValid(top))
+	{
+		entry->streamed_in = lappend_oid(entry->streamed_in, top);
+		entry->description->carried_by =
+			list_append_unique_oid(entry->description->carried_by, top);
+	}
+	else
+		entry->applied = true;
+	return true;
+}
+
+void
+pgoutput_relation_send(SentRelations *sent, Writer *writer, const RelationMessages *messages,
+					   BlockXids xids)
+{
+	MemoryContext previous = MemoryContextSwitchTo(sent->context);
+	bool needed = note_sending(entry_for(sent, messages), xids.top);
+
+	MemoryContextSwitchTo(previous);
+	current = sent;
+	if (!needed)
+		return;
+
+	for (int i = 0; i < messages->count; i++)
+	{
+		const Fragment *message = &messages->messages[i];
+
+		writer_append_char(&writer->buffer, message->data[0]);
+		if (TransactionIdIsValid(xids.current))
+			pq_sendint32(&writer->buffer, xids.current);
+		writer_append(&writer->buffer, message->data + 1, message->length - 1);
+		writer_end_preamble(writer);
+	}
+}
+
+static void
+release_descriptions(SentRelations *sent, TransactionId top)
+{
+	HASH_SEQ_STATUS scan;
+	Description *description;
+
+	hash_seq_init(&scan, sent->descriptions);
+	while ((description = hash_seq_search(&scan)) != NULL)
+	{
+		description->carried_by = list_delete_oid(description->carried_by, top);
+		description->outdated_in = list_delete_oid(description->outdated_in, top);
+		drop_if_unused(sent, description);
+	}
+}
+
+void
+pgoutput_relation_end_streamed(SentRelations *sent, TransactionId top, StreamedEnd end)
+{
+	bool replayed = end == STREAMED_APPLIED || end == STREAMED_MAYBE_APPLIED;
+	SentRelation *entry;
+	sent_iterator scan;
+
+	sent_start_iterate(sent->table, &scan);
+	while ((entry = sent_iterate(sent->table, &scan)) != NULL)
+	{
+		/* Reading the transaction now, the client goes back to what that holds. */
+		if (replayed && list_member_oid(entry->description->outdated_in, top))
+			entry->applied = false;
+		if (end == STREAMED_APPLIED && list_member_oid(entry->streamed_in, top))
+			entry->applied = true;
+		entry->streamed_in = list_delete_oid(entry->streamed_in, top);
+	}
+	if (end != STREAMED_PARTLY_ABORTED)
+		release_descriptions(sent, top);
+}

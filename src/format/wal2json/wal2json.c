@@ -1,0 +1,255 @@
+/*
+ * wal2json.c
+ *		The wal2json format: its filters, and where its messages end.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+
+#include "base/try_catch.h"
+#include "format/formats.h"
+#include "format/wal2json/wal2json.h"
+#include "format/wal2json/wal2json_lists.h"
+
+#define UTF8_REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
+
+/* Enough to close a transaction, so that its commit is never what overflows. */
+#define CLOSING_ROOM 16
+
+typedef struct MessageWork
+{
+	const Wal2json *self;
+	const Message *message;
+} MessageWork;
+
+static Formatter *
+wal2json_start(Options *options, Writer *writer)
+{
+	Wal2json *self = palloc0(sizeof(Wal2json));
+
+	self->base.options = options;
+	self->base.writer = writer;
+	self->base.sends_empty_transactions = true;
+	self->options = wal2json_read_options(options);
+	self->version = self->options.version == 1 ? &wal2json_version_1 : &wal2json_version_2;
+	self->out = &writer->buffer;
+	self->transcoder = transcode_create();
+	initStringInfo(&self->stamp);
+
+	options->truncates_parents = true;
+	options->messages = self->options.messages;
+	options->actions = self->options.actions;
+	if (self->version->truncate == NULL)
+		options->actions &= ~ACTION_BIT(ACTION_TRUNCATE);
+	return &self->base;
+}
+
+static bool
+wal2json_wants_table(Formatter *formatter, const char *schema, const char *table)
+{
+	const Wal2jsonOptions *options = &((Wal2json *) formatter)->options;
+
+	return wal2json_has_table(options->add_tables, schema, table) &&
+		   !wal2json_has_table(options->filter_tables, schema, table);
+}
+
+static bool
+wal2json_wants_origin(Formatter *formatter, RepOriginId origin)
+{
+	return !list_member_int(((Wal2json *) formatter)->options.filter_origins, origin);
+}
+
+static bool
+wants_prefix(const Wal2jsonOptions *options, const char *prefix)
+{
+	return (options->add_prefixes == NIL || wal2json_has_word(options->add_prefixes, prefix)) &&
+		   !wal2json_has_word(options->filter_prefixes, prefix);
+}
+
+static void
+wal2json_prepare(Formatter *formatter, Shape *shape)
+{
+	const Wal2json *self = (Wal2json *) formatter;
+
+	shape->encoding = self->version->prepare(self, shape);
+}
+
+static inline bool
+gathers_transactions(const Wal2json *self)
+{
+	return self->options.version == 1 && !self->options.write_in_chunks;
+}
+
+static inline void
+finish_text(const Wal2json *self, int start, Untranslatable mode)
+{
+	if (self->transcoder != NULL)
+		(void) transcode_json(self->transcoder, self->out, start, mode);
+	(void) writer_reserve(self->out, CLOSING_ROOM);
+}
+
+static inline void
+end_change(Wal2json *self)
+{
+	self->changes_sent++;
+	if (!gathers_transactions(self))
+		writer_end_message(self->base.writer);
+}
+
+static void
+wal2json_begin(Formatter *formatter, ReorderBufferTXN *txn)
+{
+	Wal2json *self = (Wal2json *) formatter;
+	int start = self->out->len;
+
+	self->changes_sent = 0;
+	self->version->begin(self, txn);
+	if (self->out->len > start && !gathers_transactions(self))
+		writer_end_message(formatter->writer);
+}
+
+static void
+wal2json_commit(Formatter *formatter, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
+{
+	Wal2json *self = (Wal2json *) formatter;
+	int start = self->out->len;
+
+	self->version->commit(self, txn, commit_lsn);
+	if (self->out->len > start)
+		writer_end_message(formatter->writer);
+}
+
+static void
+wal2json_before_row(Formatter *formatter, const Event *event)
+{
+	/* Each row carries its own description. */
+}
+
+static void
+wal2json_write_row(Formatter *formatter, const Event *event)
+{
+	const Wal2json *self = (Wal2json *) formatter;
+	int start = self->out->len;
+
+	self->version->row(self, event);
+	finish_text(self, start, UNTRANSLATABLE_RAISES);
+}
+
+static void
+wal2json_after_row(Formatter *formatter, const Event *event)
+{
+	end_change((Wal2json *) formatter);
+}
+
+/* Skipping the changes that no longer fit would lose good ones. */
+static void
+refuse_huge_transaction(Formatter *formatter, int sqlstate)
+{
+	const Wal2json *self = (Wal2json *) formatter;
+
+	if (sqlstate == ERRCODE_PROGRAM_LIMIT_EXCEEDED && gathers_transactions(self) &&
+		self->changes_sent > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("transaction is too large for one message of wal2json's format 1"),
+				errdetail("A message cannot be larger than 1 GB."),
+				errhint("Turn on option \"write-in-chunks\", or set \"format-version\" to 2."));
+}
+
+static void
+wal2json_truncate(Formatter *formatter, const Truncation *truncation)
+{
+	Wal2json *self = (Wal2json *) formatter;
+	ListCell *cell;
+
+	foreach (cell, truncation->shapes)
+	{
+		int start = self->out->len;
+
+		self->version->truncate(self, lfirst(cell));
+		finish_text(self, start, UNTRANSLATABLE_IS_REPLACED);
+		end_change(self);
+	}
+}
+
+/* By character, as the verifier of strings reads on to the end after a bad byte. */
+static void
+replace_invalid_utf8(Message *message)
+{
+	const char *next = message->content;
+	const char *end = next + message->size;
+	StringInfoData text;
+
+	initStringInfo(&text);
+	while (next < end)
+	{
+		int length = pg_encoding_verifymbchar(PG_UTF8, next, (int) (end - next));
+
+		CHECK_FOR_INTERRUPTS();
+		if (length > 0)
+			writer_append(&text, next, length);
+		else
+			writer_append_literal(&text, UTF8_REPLACEMENT_CHARACTER);
+		next += Max(length, 1);
+	}
+	message->content = text.data;
+	message->size = text.len;
+}
+
+/* The content may be any bytes.  As in wal2json, a zero byte ends it. */
+static void
+write_message(void *arg)
+{
+	const MessageWork *work = arg;
+	const Wal2json *self = work->self;
+	Message text = *work->message;
+	int start = self->out->len;
+
+	text.size = strnlen(text.content, text.size);
+	if (self->transcoder == NULL && !pg_verifymbstr(text.content, (int) text.size, true))
+		replace_invalid_utf8(&text);
+	self->version->message(self, &text);
+	finish_text(self, start, UNTRANSLATABLE_IS_REPLACED);
+}
+
+static void
+wal2json_message(Formatter *formatter, const Message *message)
+{
+	Wal2json *self = (Wal2json *) formatter;
+	MessageWork work = {self, message};
+	ErrorData *error;
+
+	if (!wants_prefix(&self->options, message->prefix))
+		return;
+
+	error = guard_run(write_message, &work, 0);
+	if (error != NULL && message->transactional)
+		refuse_huge_transaction(formatter, error->sqlerrcode);
+	if (error != NULL)
+		ReThrowError(error);
+
+	if (message->transactional)
+		end_change(self);
+	else
+		writer_end_message(formatter->writer);
+}
+
+const Format wal2json_format = {
+	.name = "wal2json",
+	.features = FORMAT_LINES | FORMAT_TOLERATES_NO_IDENTITY,
+	.option_names = wal2json_option_names,
+	.implied_by = "format-version",
+	.start = wal2json_start,
+	.wants_table = wal2json_wants_table,
+	.wants_origin = wal2json_wants_origin,
+	.prepare = wal2json_prepare,
+	.begin = wal2json_begin,
+	.commit = wal2json_commit,
+	.before_row = wal2json_before_row,
+	.write_row = wal2json_write_row,
+	.after_row = wal2json_after_row,
+	.row_failed = refuse_huge_transaction,
+	.truncate = wal2json_truncate,
+	.message = wal2json_message,
+};

@@ -1,0 +1,46 @@
+/*
+ * concurrent_abort.c
+ *		Reading the catalogs as seen by a transaction that may yet abort.
+ *
+ * Once it has, its catalog rows can vanish, so the server checks for an abort at
+ * each step of a scan.  That check fails with an internal error if one scan is
+ * nested in another, as in listing a publication's tables.  For such work we
+ * turn it off, and check before and after instead.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "access/xact.h"
+#include "storage/procarray.h"
+
+#include "lookup/concurrent_abort.h"
+
+/* The reorder buffer catches this error, and drops the transaction's changes. */
+static void
+stop_if_aborted(TransactionId xid)
+{
+	if (TransactionIdIsValid(xid) && !TransactionIdIsInProgress(xid) &&
+		!TransactionIdDidCommit(xid))
+		ereport(ERROR,
+				errcode(ERRCODE_TRANSACTION_ROLLBACK),
+				errmsg("transaction %u aborted while it was being decoded", xid));
+}
+
+/* Returns the argument for inflight_end_reading(), which an error may skip. */
+TransactionId
+inflight_begin_reading(void)
+{
+	TransactionId xid = CheckXidAlive;
+
+	stop_if_aborted(xid);
+	CheckXidAlive = InvalidTransactionId;
+	return xid;
+}
+
+/* Keep nothing of what was read until this has returned. */
+void
+inflight_end_reading(TransactionId xid)
+{
+	CheckXidAlive = xid;
+	stop_if_aborted(xid);
+}

@@ -1,0 +1,240 @@
+/*
+ * invalidation.c
+ *		Tells which catalog changes matter to the running stream.
+ *
+ * Invalidations arrive at any catalog access, so also in the middle of a
+ * change.  The callbacks therefore only take notes, which the stream reads
+ * between changes.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "lookup/invalidation.h"
+
+/* Stands in for a syscache identifier, none of which is negative. */
+#define RELATION_CACHE (-1)
+
+/* After more than this many notes, everything counts as changed. */
+#define MAX_NOTES 1024
+
+typedef struct WatchedObject
+{
+	int cache;
+	uint32 id; /* a relation's OID, else the syscache's hash value */
+} WatchedObject;
+
+struct Watch
+{
+	bool everything;
+	bool overloads; /* any new function, operator, collation or label matters */
+	int nnotes;
+	WatchedObject notes[MAX_NOTES];
+	HTAB *objects;
+	MemoryContext context;
+	MemoryContextCallback on_free;
+};
+
+/*
+ * Callbacks cannot be unregistered, and an error skips the plugin's shutdown,
+ * so this is cleared when the memory that it points to goes away.
+ */
+static Watch *current;
+
+static void
+take_note(int cache, uint32 id)
+{
+	if (current == NULL)
+		return;
+	if (id == 0 || current->nnotes == MAX_NOTES)
+		current->everything = true;
+	else
+		current->notes[current->nnotes++] = (WatchedObject){cache, id};
+}
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	take_note(RELATION_CACHE, relid);
+}
+
+static void
+object_changed(Datum arg, int cache, uint32 hash)
+{
+	take_note(cache, hash);
+}
+
+static void
+anything_may_have_changed(Datum arg, int cache, uint32 hash)
+{
+	take_note(cache, 0);
+}
+
+static void
+overload_changed(Datum arg, int cache, uint32 hash)
+{
+	if (current != NULL && current->overloads)
+		current->everything = true;
+}
+
+static void
+register_callbacks(void)
+{
+	static bool registered = false;
+
+	if (registered)
+		return;
+	registered = true;
+
+	CacheRegisterRelcacheCallback(relation_changed, 0);
+	CacheRegisterSyscacheCallback(TYPEOID, object_changed, 0);
+	CacheRegisterSyscacheCallback(PROCOID, object_changed, 0);
+	CacheRegisterSyscacheCallback(TYPENAMENSP, object_changed, 0);
+	CacheRegisterSyscacheCallback(COLLOID, overload_changed, 0);
+	CacheRegisterSyscacheCallback(ENUMOID, overload_changed, 0);
+	CacheRegisterSyscacheCallback(OPEROID, overload_changed, 0);
+	CacheRegisterSyscacheCallback(PROCOID, overload_changed, 0);
+
+	/* Built-in functions look these up as they run, so vetting depends on them. */
+	CacheRegisterSyscacheCallback(AMPROCNUM, anything_may_have_changed, 0);
+	CacheRegisterSyscacheCallback(CASTSOURCETARGET, anything_may_have_changed, 0);
+	CacheRegisterSyscacheCallback(CLAOID, anything_may_have_changed, 0);
+
+	CacheRegisterSyscacheCallback(NAMESPACEOID, anything_may_have_changed, 0);
+	CacheRegisterSyscacheCallback(PUBLICATIONOID, anything_may_have_changed, 0);
+	CacheRegisterSyscacheCallback(PUBLICATIONRELMAP, anything_may_have_changed, 0);
+	CacheRegisterSyscacheCallback(PUBLICATIONNAMESPACEMAP, anything_may_have_changed, 0);
+}
+
+static void
+stop_watching(void *watch)
+{
+	if (current == watch)
+		current = NULL;
+}
+
+/* The watch lasts as long as the current memory context. */
+Watch *
+watch_start(void)
+{
+	Watch *watch = palloc0(sizeof(Watch));
+
+	watch->context = CurrentMemoryContext;
+	watch->everything = true;
+	watch->on_free.func = stop_watching;
+	watch->on_free.arg = watch;
+	MemoryContextRegisterResetCallback(watch->context, &watch->on_free);
+	register_callbacks();
+	current = watch;
+	return watch;
+}
+
+bool
+watch_has_news(const Watch *watch)
+{
+	return watch->everything || watch->nnotes > 0;
+}
+
+/*
+ * Returns true if any rule or plan may be outdated.  Otherwise *relids lists
+ * the relations that changed, none of which anything else depends on.
+ */
+bool
+watch_take_news(Watch *watch, List **relids)
+{
+	bool everything = watch->everything;
+
+	*relids = NIL;
+	for (int i = 0; i < watch->nnotes && !everything; i++)
+	{
+		WatchedObject *note = &watch->notes[i];
+
+		if (watch->objects && hash_search(watch->objects, note, HASH_FIND, NULL))
+			everything = true;
+		else if (note->cache == RELATION_CACHE)
+			*relids = lappend_oid(*relids, note->id);
+	}
+	watch->everything = false;
+	watch->nnotes = 0;
+	return everything;
+}
+
+/* For when all that depended on the watched objects is gone. */
+void
+watch_forget_objects(Watch *watch)
+{
+	hash_destroy(watch->objects);
+	watch->objects = NULL;
+}
+
+static void
+watch_object(int cache, uint32 id)
+{
+	WatchedObject object = {cache, id};
+
+	if (current == NULL)
+		return;
+	if (current->objects == NULL)
+	{
+		HASHCTL control = {
+			.keysize = sizeof(WatchedObject),
+			.entrysize = sizeof(WatchedObject),
+			.hcxt = current->context,
+		};
+
+		current->objects = hash_create("filterdecode watched objects",
+									   64,
+									   &control,
+									   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+	(void) hash_search(current->objects, &object, HASH_ENTER, NULL);
+}
+
+static void
+watch_user_object(int cache, Oid oid)
+{
+	if (oid >= FirstNormalObjectId)
+		watch_object(cache, GetSysCacheHashValue1(cache, ObjectIdGetDatum(oid)));
+}
+
+void
+watch_relation(Oid relid)
+{
+	watch_object(RELATION_CACHE, relid);
+}
+
+void
+watch_type(Oid type)
+{
+	watch_user_object(TYPEOID, type);
+}
+
+void
+watch_function(Oid function)
+{
+	watch_user_object(PROCOID, function);
+}
+
+void
+watch_overloads(void)
+{
+	if (current != NULL)
+		current->overloads = true;
+}
+
+/* Not all types, because each temporary table brings two. */
+void
+watch_type_name(Oid namespace, const char *name)
+{
+	NameData padded;
+
+	namestrcpy(&padded, name);
+	watch_object(TYPENAMENSP,
+				 GetSysCacheHashValue2(TYPENAMENSP,
+									   NameGetDatum(&padded),
+									   ObjectIdGetDatum(namespace)));
+}

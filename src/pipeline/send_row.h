@@ -1,0 +1,15 @@
+/*
+ * send_row.h
+ *		The one path that every row takes, from change to event.
+ */
+#ifndef FILTERDECODE_SEND_ROW_H
+#define FILTERDECODE_SEND_ROW_H
+
+#include "pipeline/output_state.h"
+
+/* Callers run these in the planner's row context, and reset it afterwards. */
+extern void deliver_change(Stream *stream, const TablePlan *plan, const Change *change);
+extern void deliver_by_rule(Stream *stream, const TablePlan *plan, RulePlan *rule,
+							const Change *change);
+
+#endif

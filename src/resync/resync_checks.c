@@ -1,0 +1,151 @@
+/*
+ * resync_checks.c
+ *		Refuses a resync that is not allowed or could not be right.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xlog.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "replication/origin.h"
+#include "replication/slot.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "base/compat.h"
+#include "lookup/rel_lookup.h"
+#include "resync/resync_checks.h"
+
+void
+resync_check_session(void)
+{
+	const char *snapshot_age = GetConfigOption("old_snapshot_threshold", true, false);
+
+	if (RecoveryInProgress())
+		ereport(ERROR,
+				errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot resync on a standby"),
+				errdetail("A resync travels through the WAL."),
+				errhint("Load the copy again from a new slot, with filterdecode.snapshot()."));
+	PreventCommandIfReadOnly("filterdecode.resync()");
+	PreventCommandIfParallelMode("filterdecode.resync()");
+
+	if (!superuser() && !has_rolreplication(GetUserId()))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to resync a slot"),
+				errhint("Use a role that has the REPLICATION attribute."));
+	if (replorigin_session_origin != InvalidRepOriginId)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot resync in a session that has a replication origin"),
+				errdetail("A consumer that filters by origin would get nothing."),
+				errhint("Use another session."));
+	if (snapshot_age != NULL && strcmp(snapshot_age, "-1") != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot resync while \"old_snapshot_threshold\" is set"),
+				errdetail("Rows that the resync must take back could be removed early."),
+				errhint("Set it to -1."));
+}
+
+/* A slot under another plugin's name is ours where the stand-in is in effect. */
+static bool
+is_this_plugin(const char *plugin)
+{
+	const char *symbol = "_PG_output_plugin_init";
+
+	if (strcmp(plugin, "filterdecode") == 0)
+		return true;
+	if (strcmp(Dynamic_library_path, "$libdir") == 0 ||
+		(strcmp(plugin, "pgoutput") != 0 && strcmp(plugin, "wal2json") != 0))
+		return false;
+	return load_external_function(plugin, symbol, false, NULL) ==
+		   load_external_function("$libdir/filterdecode", symbol, true, NULL);
+}
+
+static ReplicationSlotPersistentData
+read_slot(const char *name)
+{
+	ReplicationSlotPersistentData data = {0};
+	ReplicationSlot *slot;
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	slot = SearchNamedReplicationSlot(name, false);
+	if (slot != NULL)
+	{
+		SpinLockAcquire(&slot->mutex);
+		data = slot->data;
+		SpinLockRelease(&slot->mutex);
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+
+	if (slot == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("replication slot \"%s\" does not exist", name),
+				errhint("The slots are listed in pg_replication_slots."));
+	return data;
+}
+
+void
+resync_check_slot(const char *name)
+{
+	ReplicationSlotPersistentData slot = read_slot(name);
+
+	if (!OidIsValid(slot.database) || !is_this_plugin(NameStr(slot.plugin)))
+		ereport(
+			ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("replication slot \"%s\" is not a filterdecode slot", name),
+			errhint(
+				"If its consumer uses the stand-in folder, call this with the same \"dynamic_library_path\"."));
+	if (slot.database != MyDatabaseId)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("replication slot \"%s\" belongs to another database", name),
+				errhint("Connect to the slot's database."));
+	if (XLogRecPtrIsInvalid(slot.confirmed_flush) || compat_slot_is_invalidated(&slot))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("replication slot \"%s\" cannot be read", name),
+				errdetail("It is still being created, or has been invalidated."),
+				errhint("Wait for it, or create it again."));
+}
+
+/* As for a SELECT, the named table's privileges and policies cover its descendants. */
+void
+resync_check_table(Oid relid)
+{
+	RelationName *table = relations_require(relid);
+
+	relations_require_publishable(table);
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for table \"%s\"", relations_label(table)),
+				errhint("A resync needs SELECT on the whole table."));
+	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row-level security would hide rows of table \"%s\"",
+					   relations_label(table)),
+				errdetail("The stream knows no row security."),
+				errhint("Use a role that has BYPASSRLS."));
+}
+
+void
+resync_check_leaf(Relation leaf)
+{
+	if (leaf->rd_tableam != GetHeapamTableAmRoutine())
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot resync table \"%s\"",
+					   relations_label(relations_require(RelationGetRelid(leaf)))),
+				errdetail("It does not use the heap access method."),
+				errhint("Load it with filterdecode.snapshot()."));
+}

@@ -1,0 +1,189 @@
+/*
+ * resync_scan.c
+ *		Reads a leaf's rows, or how they changed, into the carrier.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/visibilitymap.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "lookup/rel_lookup.h"
+#include "resync/resync_scan.h"
+
+#define ROWS_PER_REPORT 250000
+#define BYTES_PER_REPORT (UINT64CONST(256) * 1024 * 1024)
+
+typedef struct Progress
+{
+	int64 rows;
+	uint64 bytes_reported;
+	double blocks; /* of all leaves */
+	double blocks_done; /* of the finished ones */
+} Progress;
+
+typedef struct Comparison
+{
+	Carrier *carrier;
+	const ResyncLeaf *leaf;
+	Snapshot before;
+	Snapshot after;
+	int64 growth;
+} Comparison;
+
+static MemoryContext
+create_scratch(void)
+{
+	return AllocSetContextCreate(CurrentMemoryContext,
+								 "filterdecode resync",
+								 ALLOCSET_DEFAULT_SIZES);
+}
+
+/* Wide rows make a table big as well as many rows do. */
+static void
+count_row(Progress *progress, Relation leaf, HeapTuple row, uint64 bytes)
+{
+	double blocks = progress->blocks_done + ItemPointerGetBlockNumber(&row->t_self);
+
+	if (++progress->rows % ROWS_PER_REPORT != 0 &&
+		bytes - progress->bytes_reported < BYTES_PER_REPORT)
+		return;
+	progress->bytes_reported = bytes;
+	ereport(NOTICE,
+			errmsg("resync has read %lld rows (%.0f%%), and is at table \"%s\"",
+				   (long long) progress->rows,
+				   100 * blocks / progress->blocks,
+				   relations_label(relations_require(RelationGetRelid(leaf)))));
+}
+
+static void
+scan_leaf(Carrier *carrier, const ResyncLeaf *leaf, Snapshot snapshot, Progress *progress)
+{
+	TableScanDesc scan = table_beginscan_strat(leaf->relation, snapshot, 0, NULL, true, false);
+	MemoryContext scratch = create_scratch();
+	HeapTuple row;
+
+	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		carrier_put_row(carrier, PARCEL_ROWS, leaf->top, leaf->relation, row);
+		count_row(progress, leaf->relation, row, carrier_bytes(carrier));
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(scratch);
+	}
+	table_endscan(scan);
+	MemoryContextDelete(scratch);
+}
+
+int64
+resync_scan_all(Carrier *carrier, List *leaves, Snapshot snapshot)
+{
+	double *sizes = palloc(list_length(leaves) * sizeof(double));
+	Progress progress = {0};
+
+	for (int i = 0; i < list_length(leaves); i++)
+	{
+		sizes[i] = RelationGetNumberOfBlocks(((ResyncLeaf *) list_nth(leaves, i))->relation);
+		progress.blocks += sizes[i];
+	}
+	for (int i = 0; i < list_length(leaves); i++)
+	{
+		scan_leaf(carrier, list_nth(leaves, i), snapshot, &progress);
+		progress.blocks_done += sizes[i];
+	}
+	return progress.rows;
+}
+
+/* Copies of the page's rows that only one of the snapshots sees. */
+static void
+compare_page(const Comparison *comparison, BlockNumber block, List **gone, List **added)
+{
+	Relation relation = comparison->leaf->relation;
+	Buffer buffer = ReadBuffer(relation, block);
+	Page page = BufferGetPage(buffer);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+		HeapTupleData row = {.t_len = ItemIdGetLength(item),
+							 .t_tableOid = RelationGetRelid(relation)};
+		bool was_there;
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		row.t_data = (HeapTupleHeader) PageGetItem(page, item);
+		ItemPointerSet(&row.t_self, block, offset);
+		was_there = HeapTupleSatisfiesVisibility(&row, comparison->before, buffer);
+		if (was_there == HeapTupleSatisfiesVisibility(&row, comparison->after, buffer))
+			continue;
+		if (was_there)
+			*gone = lappend(*gone, heap_copytuple(&row));
+		else
+			*added = lappend(*added, heap_copytuple(&row));
+	}
+	UnlockReleaseBuffer(buffer);
+}
+
+/* Sends one kind of the page's differences.  Returns whether it has new rows. */
+static bool
+send_page(Comparison *comparison, BlockNumber block, ParcelKind kind, MemoryContext scratch)
+{
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	List *gone = NIL;
+	List *added = NIL;
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	compare_page(comparison, block, &gone, &added);
+	if (gone != NIL || added != NIL)
+		MemoryContextSwitchTo(create_scratch()); /* a page's TOAST values may not fit in memory */
+	foreach (cell, kind == PARCEL_ROWS ? added : gone)
+	{
+		carrier_put_row(comparison->carrier,
+						kind,
+						comparison->leaf->top,
+						comparison->leaf->relation,
+						lfirst(cell));
+		MemoryContextReset(CurrentMemoryContext);
+		comparison->growth += kind == PARCEL_ROWS ? 1 : -1;
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(scratch);
+	return added != NIL;
+}
+
+/*
+ * While "before" is registered, an all-visible page looks the same to both
+ * snapshots, so on a vacuumed table this reads little.  Retractions go first,
+ * so that no two rows of the copy ever share a key.
+ */
+int64
+resync_scan_difference(Carrier *carrier, const ResyncLeaf *leaf, Snapshot before, Snapshot after)
+{
+	Comparison comparison = {carrier, leaf, before, after};
+	BlockNumber nblocks = RelationGetNumberOfBlocks(leaf->relation);
+	MemoryContext scratch = create_scratch();
+	Buffer map = InvalidBuffer;
+	List *blocks_with_new_rows = NIL;
+	ListCell *cell;
+
+	for (BlockNumber block = 0; block < nblocks; block++)
+		if (!VM_ALL_VISIBLE(leaf->relation, block, &map) &&
+			send_page(&comparison, block, PARCEL_RETRACTIONS, scratch))
+			blocks_with_new_rows = lappend_oid(blocks_with_new_rows, block);
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+
+	foreach (cell, blocks_with_new_rows)
+		(void) send_page(&comparison, lfirst_oid(cell), PARCEL_ROWS, scratch);
+	list_free(blocks_with_new_rows);
+	MemoryContextDelete(scratch);
+	return comparison.growth;
+}

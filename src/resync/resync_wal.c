@@ -1,0 +1,311 @@
+/*
+ * resync_wal.c
+ *		Carries a resync through the WAL, to one slot.
+ *
+ * The carrier is a table that is created, filled and dropped in one
+ * transaction.  It has pg_class.relrewrite set, so the server hides it from
+ * plugins that do not ask for table rewrites.  A logical message would be
+ * simpler, but every slot can read those and every role can forge them.
+ *
+ * What the WAL holds must stay readable by later releases: give a parcel with
+ * a new layout a new kind.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/heapam.h"
+#include "access/heaptoast.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/heap.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
+#include "catalog/toasting.h"
+#include "commands/tablespace.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "base/compat.h"
+#include "lookup/rel_lookup.h"
+#include "resync/resync_wal.h"
+
+/* A real rewrite has its table's OID there, never an index's. */
+#define CARRIER_MARK ClassOidIndexId
+
+/* The payload of a parcel that fills a page. */
+#define FULL_PAYLOAD (TOAST_TUPLE_TARGET_MAIN - 256)
+
+/* Only the WAL is ever read, and a crash would leave the table's files behind. */
+#define MAX_STORED_BYTES (16 * 1024 * 1024)
+
+/* Leaves room for the headers that a row gets on its way. */
+#define MAX_ROW_BYTES (MaxAllocSize - 2 * BLCKSZ)
+
+enum
+{
+	COLUMN_SLOT,
+	COLUMN_KIND,
+	COLUMN_LEAF,
+	COLUMN_TOP,
+	COLUMN_PAYLOAD,
+	NUM_COLUMNS,
+};
+
+struct Carrier
+{
+	Relation relation;
+	NameData slot;
+	uint64 bytes; /* of all payloads */
+	uint64 stored_bytes; /* of those still in the table */
+
+	/* The parcel being filled. */
+	ParcelKind kind;
+	Oid leaf;
+	Oid top;
+	StringInfoData payload; /* a bytea, header included */
+};
+
+static TupleDesc
+carrier_columns(void)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(NUM_COLUMNS);
+
+	TupleDescInitEntry(desc, COLUMN_SLOT + 1, "slot", NAMEOID, -1, 0);
+	TupleDescInitEntry(desc, COLUMN_KIND + 1, "kind", CHAROID, -1, 0);
+	TupleDescInitEntry(desc, COLUMN_LEAF + 1, "leaf", OIDOID, -1, 0);
+	TupleDescInitEntry(desc, COLUMN_TOP + 1, "top", OIDOID, -1, 0);
+	TupleDescInitEntry(desc, COLUMN_PAYLOAD + 1, "payload", BYTEAOID, -1, 0);
+	TupleDescAttr(desc, COLUMN_PAYLOAD)->attstorage = TYPSTORAGE_EXTERNAL;
+	return desc;
+}
+
+static Oid
+create_table(Oid namespace)
+{
+	Datum option =
+		CStringGetTextDatum(psprintf("toast_tuple_target=%d", (int) TOAST_TUPLE_TARGET_MAIN));
+	Oid relid =
+		heap_create_with_catalog(psprintf("resync_%u", GetTopTransactionId()),
+								 namespace,
+								 InvalidOid,
+								 InvalidOid,
+								 InvalidOid,
+								 InvalidOid,
+								 GetUserId(),
+								 HEAP_TABLE_AM_OID,
+								 carrier_columns(),
+								 NIL,
+								 RELKIND_RELATION,
+								 RELPERSISTENCE_PERMANENT,
+								 false,
+								 false,
+								 ONCOMMIT_NOOP,
+								 PointerGetDatum(
+									 construct_array(&option, 1, TEXTOID, -1, false, TYPALIGN_INT)),
+								 false,
+								 false,
+								 true,
+								 CARRIER_MARK,
+								 NULL);
+
+	CommandCounterIncrement();
+
+	/* Unless its TOAST table is marked too, other slots collect the chunks. */
+	NewHeapCreateToastTable(relid, (Datum) 0, AccessExclusiveLock, CARRIER_MARK);
+	CommandCounterIncrement();
+	return relid;
+}
+
+Carrier *
+carrier_create(const char *slot, Oid namespace)
+{
+	Carrier *carrier = palloc0(sizeof(Carrier));
+
+	carrier->relation = table_open(create_table(namespace), AccessExclusiveLock);
+	namestrcpy(&carrier->slot, slot);
+	initStringInfo(&carrier->payload);
+	carrier->payload.len = VARHDRSZ;
+	return carrier;
+}
+
+static void
+write_parcel(Carrier *carrier)
+{
+	Datum values[NUM_COLUMNS] = {
+		[COLUMN_SLOT] = NameGetDatum(&carrier->slot),
+		[COLUMN_KIND] = CharGetDatum((char) carrier->kind),
+		[COLUMN_LEAF] = ObjectIdGetDatum(carrier->leaf),
+		[COLUMN_TOP] = ObjectIdGetDatum(carrier->top),
+		[COLUMN_PAYLOAD] = PointerGetDatum(carrier->payload.data),
+	};
+	bool nulls[NUM_COLUMNS] = {0};
+	HeapTuple tuple;
+
+	SET_VARSIZE(carrier->payload.data, carrier->payload.len);
+	tuple = heap_form_tuple(RelationGetDescr(carrier->relation), values, nulls);
+	heap_insert(carrier->relation, tuple, GetCurrentCommandId(true), HEAP_INSERT_SKIP_FSM, NULL);
+	heap_freetuple(tuple);
+	carrier->bytes += carrier->payload.len;
+	carrier->stored_bytes += carrier->payload.len;
+	carrier->payload.len = VARHDRSZ;
+
+	if (carrier->stored_bytes >= MAX_STORED_BYTES)
+	{
+		heap_truncate_one_rel(carrier->relation);
+		carrier->stored_bytes = 0;
+	}
+}
+
+/* Writes the parcel that is being filled, if there is one. */
+void
+carrier_flush(Carrier *carrier)
+{
+	if (carrier->payload.len > VARHDRSZ)
+		write_parcel(carrier);
+}
+
+uint64
+carrier_bytes(const Carrier *carrier)
+{
+	return carrier->bytes;
+}
+
+void
+carrier_put_tables(Carrier *carrier, List *relids)
+{
+	ListCell *cell;
+
+	carrier_flush(carrier);
+	carrier->kind = PARCEL_TABLES;
+	foreach (cell, relids)
+		appendBinaryStringInfo(&carrier->payload, (char *) &lfirst_oid(cell), sizeof(Oid));
+	carrier_flush(carrier);
+}
+
+/* Each row follows its length, and starts where a tuple can be read in place. */
+static size_t
+row_start(size_t offset)
+{
+	return MAXALIGN(offset + sizeof(uint32));
+}
+
+/* A copy with its TOAST values inline, and without those of dropped columns. */
+static HeapTuple
+flatten(Relation leaf, HeapTuple row)
+{
+	TupleDesc desc = RelationGetDescr(leaf);
+	Datum *values = palloc(desc->natts * sizeof(Datum));
+	bool *nulls = palloc(desc->natts * sizeof(bool));
+	Size size = row->t_len;
+
+	heap_deform_tuple(row, desc, values, nulls);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		nulls[i] |= TupleDescAttr(desc, i)->attisdropped;
+		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
+			size += toast_datum_size(values[i]);
+	}
+	if (size > MAX_ROW_BYTES)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cannot resync table \"%s\"",
+					   relations_label(relations_require(RelationGetRelid(leaf)))),
+				errdetail("One of its rows is stored in 1 GB or more."),
+				errhint("Load it with filterdecode.snapshot()."));
+	return toast_flatten_tuple(heap_form_tuple(desc, values, nulls), desc);
+}
+
+void
+carrier_put_row(Carrier *carrier, ParcelKind kind, Oid top, Relation leaf, HeapTuple row)
+{
+	HeapTuple flat = HeapTupleHasExternal(row) ? flatten(leaf, row) : row;
+	StringInfo payload = &carrier->payload;
+
+	if (carrier->kind != kind || carrier->leaf != RelationGetRelid(leaf) ||
+		row_start(payload->len) + flat->t_len > FULL_PAYLOAD)
+		carrier_flush(carrier);
+	carrier->kind = kind;
+	carrier->leaf = RelationGetRelid(leaf);
+	carrier->top = top;
+
+	appendStringInfoSpaces(payload,
+						   (int) (row_start(payload->len) - sizeof(uint32) - payload->len));
+	appendBinaryStringInfo(payload, (char *) &flat->t_len, sizeof(uint32));
+	appendBinaryStringInfo(payload, (char *) flat->t_data, (int) flat->t_len);
+	if (flat != row)
+		heap_freetuple(flat);
+}
+
+/* Sends the last parcel, and drops the table. */
+void
+carrier_finish(Carrier *carrier)
+{
+	ObjectAddress table;
+
+	carrier_flush(carrier);
+	carrier->kind = PARCEL_END;
+	carrier->leaf = InvalidOid;
+	write_parcel(carrier);
+
+	ObjectAddressSet(table, RelationRelationId, RelationGetRelid(carrier->relation));
+	table_close(carrier->relation, NoLock);
+	CommandCounterIncrement();
+	performDeletion(&table, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
+}
+
+/* Returns false unless a decoded insert is a parcel for this slot. */
+bool
+carrier_receive(Relation relation, HeapTuple tuple, const char *slot, Parcel *parcel)
+{
+	Datum values[NUM_COLUMNS];
+	bool nulls[NUM_COLUMNS];
+	bytea *payload;
+
+	if (relation->rd_rel->relrewrite != CARRIER_MARK ||
+		RelationGetNumberOfAttributes(relation) != NUM_COLUMNS)
+		return false;
+	heap_deform_tuple(tuple, RelationGetDescr(relation), values, nulls);
+	if (namestrcmp(DatumGetName(values[COLUMN_SLOT]), slot) != 0)
+		return false;
+
+	/* The copy is aligned, and has a full header. */
+	payload = DatumGetByteaPCopy(values[COLUMN_PAYLOAD]);
+	*parcel = (Parcel){
+		.kind = DatumGetChar(values[COLUMN_KIND]),
+		.leaf = DatumGetObjectId(values[COLUMN_LEAF]),
+		.top = DatumGetObjectId(values[COLUMN_TOP]),
+		.payload = (char *) payload,
+		.size = VARSIZE(payload),
+		.offset = VARHDRSZ,
+	};
+	return true;
+}
+
+List *
+carrier_tables(const Parcel *parcel)
+{
+	List *relids = NIL;
+
+	for (size_t offset = VARHDRSZ; offset < parcel->size; offset += sizeof(Oid))
+		relids = lappend_oid(relids, *(const Oid *) (parcel->payload + offset));
+	return relids;
+}
+
+/* Points "row" into the parcel, or returns false at its end. */
+bool
+carrier_next_row(Parcel *parcel, HeapTuple row)
+{
+	char *start;
+
+	if (parcel->offset >= parcel->size)
+		return false;
+	start = parcel->payload + row_start(parcel->offset);
+	*row = (HeapTupleData){.t_len = *(uint32 *) (start - sizeof(uint32)),
+						   .t_data = (HeapTupleHeader) start};
+	parcel->offset = row_start(parcel->offset) + row->t_len;
+	return true;
+}

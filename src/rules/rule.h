@@ -1,0 +1,77 @@
+/*
+ * rule.h
+ *		What every kind of rule becomes: a SELECT on one table.
+ */
+#ifndef FILTERDECODE_RULE_H
+#define FILTERDECODE_RULE_H
+
+#include "nodes/primnodes.h"
+
+#include "base/action.h"
+#include "lookup/rel_lookup.h"
+
+/* The varno of every Var in a rule. */
+#define RULE_VARNO 1
+
+#define MAX_RULES 10000
+
+typedef struct RuleColumn
+{
+	const char *name;
+	Expr *expr;
+	AttrNumber attnum; /* the column that it is a bare reference to, or 0 */
+	bool implied; /* by "*", or by the lack of a list */
+} RuleColumn;
+
+/* A query or a view, in terms of the table that it names. */
+typedef struct Select
+{
+	List *columns; /* of RuleColumn */
+	Expr *filter; /* or NULL */
+} Select;
+
+/* A table, and the tables that cover it when they are named. */
+typedef struct Lineage
+{
+	RelationName *table;
+	List *members; /* RelationNames: the table, then its ancestors upwards */
+} Lineage;
+
+/* Expressions are in terms of the leaf, and vetted but not yet planned. */
+typedef struct Rule
+{
+	RelationName *leaf;
+	RelationName *named; /* the table whose name events carry */
+	RelationName *source; /* the table that the rule reads FROM */
+	Oid view;
+	const char *view_name;
+	int actions;
+	bool requested; /* by name, not as one of all tables */
+
+	/* The rest is filled in by ruleset_resolve().  NULL admits every row. */
+	Expr *published[NUM_ROW_ACTIONS];
+	Expr *row_filter;
+	Expr *selection; /* the WHERE of a query or a view */
+	List *columns; /* of RuleColumn */
+	Expr *route;
+} Rule;
+
+/* A table whose copy can no longer be kept, because a stored rule is gone. */
+typedef struct LostRule
+{
+	RelationName *table;
+	const char *view_name;
+	const char *reason;
+} LostRule;
+
+extern Lineage *rule_lineage(RelationName *table);
+extern Expr *rule_column_reference(Relation relation, AttrNumber attnum);
+extern RuleColumn *rule_column(const char *name, Expr *expr);
+extern List *rule_all_columns(Relation relation);
+extern Expr *rule_map_to_leaf(Expr *expr, Oid from, Relation leaf);
+extern Expr *rule_expand_virtual(Expr *expr, Relation leaf);
+extern Bitmapset *rule_inputs(Expr *expr);
+extern Expr *rule_filter(const Rule *rule, Action action);
+extern void rule_check_count(int count);
+
+#endif

@@ -1,0 +1,449 @@
+/*
+ * source_publication.c
+ *		Publications as a rule source.
+ *
+ * Each publication that covers a table proposes a name for it: its own, or
+ * with publish_via_partition_root the highest covered ancestor's.  The highest
+ * proposal wins, and the winners supply the filters and the column list.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/pg_publication_rel.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "base/closest_match.h"
+#include "base/compat.h"
+#include "rules/name_pattern.h"
+#include "rules/source_publication.h"
+
+/* Holds its members, so that it can tell what it covered once it is dropped. */
+typedef struct Definition
+{
+	Publication *publication;
+	List *tables; /* OIDs, sorted */
+	List *schemas;
+} Definition;
+
+typedef struct Entry
+{
+	const char *name;
+	Definition *definition; /* NULL while there is no such publication */
+	bool absence_reported;
+} Entry;
+
+struct PublicationSet
+{
+	int count;
+	Entry *entries;
+	MemoryContext context;
+	MemoryContext definitions;
+};
+
+typedef struct Proposal
+{
+	const Definition *definition;
+	RelationName *table;
+	int level; /* in the lineage */
+	bool listed;
+} Proposal;
+
+static void
+refuse_unknown(const char *name)
+{
+	Suggestion suggestion = {.given = name};
+	Relation catalog = table_open(PublicationRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	HeapTuple tuple;
+
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		suggest_consider(&suggestion,
+						 pstrdup(NameStr(((Form_pg_publication) GETSTRUCT(tuple))->pubname)));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	ereport(ERROR,
+			errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("publication \"%s\" does not exist", name),
+			suggest_errhint(&suggestion, "Create it with CREATE PUBLICATION."));
+}
+
+static Definition *
+load_definition(const char *name)
+{
+	Publication *publication = GetPublicationByName(name, true);
+	Definition *definition;
+
+	if (publication == NULL)
+		return NULL;
+	definition = palloc(sizeof(Definition));
+	definition->publication = publication;
+	definition->tables = GetPublicationRelations(publication->oid, PUBLICATION_PART_ROOT);
+	list_sort(definition->tables, list_oid_cmp);
+	definition->schemas = GetPublicationSchemas(publication->oid);
+	return definition;
+}
+
+static int
+compare_oid_cells(const void *left, const void *right)
+{
+	return list_oid_cmp(left, right);
+}
+
+static bool
+lists_table(const Definition *definition, const RelationName *table)
+{
+	ListCell key = {.oid_value = table->relid};
+
+	return definition->tables != NIL && bsearch(&key,
+												list_head(definition->tables),
+												list_length(definition->tables),
+												sizeof(ListCell),
+												compare_oid_cells) != NULL;
+}
+
+static bool
+covers_wholesale(const Definition *definition, const RelationName *table)
+{
+	return definition->publication->alltables ||
+		   list_member_oid(definition->schemas, table->namespace);
+}
+
+/* Returns NULL if the publication does not cover the table. */
+static Proposal *
+propose(const Definition *definition, const Lineage *lineage)
+{
+	/* Inheritance children are members in their own right or not at all. */
+	int levels = lineage->table->is_partition ? list_length(lineage->members) : 1;
+	bool via_root = definition->publication->pubviaroot;
+	Proposal *proposal;
+	bool listed = false;
+	int highest = -1;
+
+	if (lineage->table->kind == RELKIND_PARTITIONED_TABLE && !via_root)
+		return NULL;
+	for (int level = 0; level < levels; level++)
+	{
+		RelationName *member = list_nth(lineage->members, level);
+		bool lists_member = lists_table(definition, member);
+
+		listed |= lists_member;
+		if (lists_member || covers_wholesale(definition, member))
+			highest = level;
+	}
+	if (highest < 0)
+		return NULL;
+
+	proposal = palloc(sizeof(Proposal));
+	proposal->definition = definition;
+	proposal->level = via_root ? highest : 0;
+	proposal->table = list_nth(lineage->members, proposal->level);
+	proposal->listed = listed;
+	return proposal;
+}
+
+static List *
+append_lost_tables(List *lost, const Entry *entry)
+{
+	const char *reason = psprintf("publication \"%s\" was dropped or renamed", entry->name);
+	ListCell *cell;
+
+	foreach (cell, relations_all_tables())
+	{
+		Proposal *proposal = propose(entry->definition, rule_lineage(lfirst(cell)));
+		LostRule *rule;
+
+		/* A partition under a root is accounted for when we reach the root. */
+		if (proposal == NULL || proposal->level > 0)
+			continue;
+		rule = palloc0(sizeof(LostRule));
+		rule->table = proposal->table;
+		rule->reason = reason;
+		lost = lappend(lost, rule);
+	}
+	return lost;
+}
+
+/*
+ * Reads the publications as of the current snapshot, and returns LostRules for
+ * those that are gone.  An error leaves the set as it was.
+ */
+List *
+publication_set_reload(PublicationSet *set)
+{
+	MemoryContext fresh = AllocSetContextCreate(CurrentMemoryContext,
+												"filterdecode publications",
+												ALLOCSET_SMALL_SIZES);
+	Definition **definitions = palloc(set->count * sizeof(Definition *));
+	List *lost = NIL;
+
+	for (int i = 0; i < set->count; i++)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(fresh);
+
+		CHECK_FOR_INTERRUPTS();
+		definitions[i] = load_definition(set->entries[i].name);
+		MemoryContextSwitchTo(previous);
+		if (definitions[i] == NULL && set->entries[i].definition != NULL)
+			lost = append_lost_tables(lost, &set->entries[i]);
+	}
+
+	for (int i = 0; i < set->count; i++)
+		set->entries[i].definition = definitions[i];
+	if (set->definitions != NULL)
+		MemoryContextDelete(set->definitions);
+	MemoryContextSetParent(fresh, set->context);
+	set->definitions = fresh;
+	return lost;
+}
+
+/* Otherwise a name that is given twice would be reported twice. */
+static List *
+without_repeats(List *names)
+{
+	HASHCTL control = {.keysize = NAMEDATALEN,
+					   .entrysize = NAMEDATALEN,
+					   .hcxt = CurrentMemoryContext};
+	HTAB *seen = hash_create("filterdecode publication names",
+							 16,
+							 &control,
+							 HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+	List *distinct = NIL;
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		bool found;
+
+		(void) hash_search(seen, lfirst(cell), HASH_ENTER, &found);
+		if (!found)
+			distinct = lappend(distinct, lfirst(cell));
+	}
+	hash_destroy(seen);
+	return distinct;
+}
+
+PublicationSet *
+publication_set_create(const char *text, bool missing_ok)
+{
+	List *names = without_repeats(names_parse_identifiers("publications", text));
+	PublicationSet *set = palloc0(sizeof(PublicationSet));
+
+	set->context = CurrentMemoryContext;
+	set->count = list_length(names);
+	set->entries = palloc0(set->count * sizeof(Entry));
+	for (int i = 0; i < set->count; i++)
+		set->entries[i].name = list_nth(names, i);
+	(void) publication_set_reload(set);
+
+	for (int i = 0; i < set->count; i++)
+	{
+		Entry *entry = &set->entries[i];
+
+		if (entry->definition != NULL)
+			continue;
+		if (!missing_ok)
+			refuse_unknown(entry->name);
+		entry->absence_reported = true;
+		ereport(WARNING,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("publication \"%s\" does not exist", entry->name),
+				errdetail("It streams nothing until it is created."),
+				errhint("Check its spelling, or create it."));
+	}
+	return set;
+}
+
+bool
+publication_set_lists_tables(const PublicationSet *set)
+{
+	for (int i = 0; i < set->count; i++)
+		if (set->entries[i].definition != NULL && set->entries[i].definition->tables != NIL)
+			return true;
+	return false;
+}
+
+static int
+published_actions(const Proposal *proposal)
+{
+	const PublicationActions *actions = &proposal->definition->publication->pubactions;
+
+	return (actions->pubinsert ? ACTION_BIT(ACTION_INSERT) : 0) |
+		   (actions->pubupdate ? ACTION_BIT(ACTION_UPDATE) : 0) |
+		   (actions->pubdelete ? ACTION_BIT(ACTION_DELETE) : 0) |
+		   (actions->pubtruncate ? ACTION_BIT(ACTION_TRUNCATE) : 0);
+}
+
+static void
+report_absence(Entry *entry)
+{
+	if (entry->absence_reported)
+		return;
+	entry->absence_reported = true;
+	ereport(WARNING,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("publication \"%s\" does not exist at this point in the stream", entry->name),
+			errdetail("Changes made while it did not exist are not part of it."),
+			errhint("If the copy needs them, run filterdecode.resync()."));
+}
+
+/* Returns NULL if no publication covers the table. */
+Coverage *
+publication_cover(PublicationSet *set, const Lineage *lineage)
+{
+	Coverage *coverage = palloc0(sizeof(Coverage));
+	int highest = -1;
+
+	for (int i = 0; i < set->count; i++)
+	{
+		Entry *entry = &set->entries[i];
+		Proposal *proposal = entry->definition ? propose(entry->definition, lineage) : NULL;
+
+		if (entry->definition == NULL)
+			report_absence(entry);
+		if (proposal == NULL)
+			continue;
+		coverage->proposals = lappend(coverage->proposals, proposal);
+		coverage->actions |= published_actions(proposal);
+		coverage->listed |= proposal->listed;
+		if (proposal->level > highest)
+		{
+			highest = proposal->level;
+			coverage->named = proposal->table;
+		}
+	}
+	return coverage->proposals != NIL ? coverage : NULL;
+}
+
+/* A copy of the proposal's filter or column list from the catalog, or NULL. */
+static struct varlena *
+fetch_restriction(const Proposal *proposal, AttrNumber attnum)
+{
+	HeapTuple tuple = SearchSysCache2(PUBLICATIONRELMAP,
+									  ObjectIdGetDatum(proposal->table->relid),
+									  ObjectIdGetDatum(proposal->definition->publication->oid));
+	struct varlena *copy = NULL;
+	Datum value;
+	bool isnull;
+
+	if (!HeapTupleIsValid(tuple))
+		return NULL;
+	value = SysCacheGetAttr(PUBLICATIONRELMAP, tuple, attnum, &isnull);
+	if (!isnull)
+		copy = PG_DETOAST_DATUM_COPY(value);
+	ReleaseSysCache(tuple);
+	return copy;
+}
+
+static List *
+proposals_for_action(const Coverage *coverage, Action action, bool winners_only)
+{
+	List *proposals = NIL;
+	ListCell *cell;
+
+	foreach (cell, coverage->proposals)
+	{
+		Proposal *proposal = lfirst(cell);
+
+		if ((published_actions(proposal) & ACTION_BIT(action)) &&
+			(!winners_only || proposal->table == coverage->named))
+			proposals = lappend(proposals, proposal);
+	}
+	return proposals;
+}
+
+/* Returns NULL if every row is published. */
+Expr *
+publication_filter(const Coverage *coverage, Action action, Relation leaf)
+{
+	List *proposals = proposals_for_action(coverage, action, true);
+	List *filters = NIL;
+	ListCell *cell;
+
+	/* An action that only losers publish must not escape their filters. */
+	if (proposals == NIL)
+		proposals = proposals_for_action(coverage, action, false);
+
+	foreach (cell, proposals)
+	{
+		Proposal *proposal = lfirst(cell);
+		text *stored = fetch_restriction(proposal, Anum_pg_publication_rel_prqual);
+
+		if (stored == NULL || covers_wholesale(proposal->definition, proposal->table))
+			return NULL;
+		filters = lappend(filters,
+						  rule_map_to_leaf(stringToNode(text_to_cstring(stored)),
+										   proposal->table->relid,
+										   leaf));
+	}
+	if (filters == NIL)
+		return NULL;
+	return list_length(filters) == 1 ? linitial(filters) : make_orclause(filters);
+}
+
+/* In terms of the named table. */
+static Bitmapset *
+proposed_columns(const Proposal *proposal, TupleDesc desc)
+{
+	struct varlena *stored = fetch_restriction(proposal, Anum_pg_publication_rel_prattrs);
+	bool with_generated = compat_publishes_generated(proposal->definition->publication);
+	Bitmapset *columns = NULL;
+
+	if (stored != NULL)
+		return pub_collist_to_bitmapset(NULL, PointerGetDatum(stored), CurrentMemoryContext);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+
+		if (!column->attisdropped &&
+			(!column->attgenerated || (with_generated && !compat_column_is_virtual(column))))
+			columns = bms_add_member(columns, column->attnum);
+	}
+	return columns;
+}
+
+/* The numbers, in the leaf, of the columns that are published. */
+Bitmapset *
+publication_columns(const Coverage *coverage, Relation leaf)
+{
+	Relation named = relations_open(coverage->named->relid);
+	const Proposal *first = NULL;
+	Bitmapset *columns = NULL;
+	List *references = NIL;
+	ListCell *cell;
+
+	foreach (cell, coverage->proposals)
+	{
+		const Proposal *proposal = lfirst(cell);
+		Bitmapset *proposed;
+
+		if (proposal->table != coverage->named)
+			continue;
+		proposed = proposed_columns(proposal, RelationGetDescr(named));
+		if (first != NULL && !bms_equal(proposed, columns))
+			ereport(
+				ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg(
+					"publications \"%s\" and \"%s\" have different column lists for table \"%s\"",
+					first->definition->publication->name,
+					proposal->definition->publication->name,
+					relations_label(coverage->named)),
+				errhint("Make them publish the same columns, or stream only one of them."));
+		first = proposal;
+		columns = proposed;
+	}
+
+	for (int attnum = -1; (attnum = bms_next_member(columns, attnum)) >= 0;)
+		references = lappend(references, rule_column_reference(named, (AttrNumber) attnum));
+	RelationClose(named);
+	return rule_inputs(rule_map_to_leaf((Expr *) references, coverage->named->relid, leaf));
+}

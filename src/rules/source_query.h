@@ -1,0 +1,20 @@
+/*
+ * source_query.h
+ *		The "query" option as a rule source.
+ */
+#ifndef FILTERDECODE_SOURCE_QUERY_H
+#define FILTERDECODE_SOURCE_QUERY_H
+
+#include "lookup/column_binding.h"
+#include "rules/rule.h"
+
+typedef struct QuerySet QuerySet;
+typedef struct QueryRule QueryRule;
+
+extern QuerySet *query_set_create(List *texts, ColumnPins *pins);
+extern int query_set_count(const QuerySet *set);
+extern const QueryRule *query_find(const QuerySet *set, const RelationName *table,
+								   bool as_ancestor);
+extern Select query_resolve(const QueryRule *query, Oid relid, ColumnPins *pins);
+
+#endif

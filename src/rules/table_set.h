@@ -1,0 +1,21 @@
+/*
+ * table_set.h
+ *		Sets of tables that the consumer names.
+ */
+#ifndef FILTERDECODE_TABLE_SET_H
+#define FILTERDECODE_TABLE_SET_H
+
+#include "rules/name_pattern.h"
+#include "rules/rule.h"
+
+typedef struct TableSet TableSet;
+
+extern TableSet *tables_create(void);
+extern TableSet *tables_from_option(const char *option, const char *text, bool is_exclusion);
+extern RelationName *tables_add(TableSet *set, const char *option, const NamePattern *pattern,
+								void *payload);
+extern bool tables_find(const TableSet *set, const RelationName *table, bool as_ancestor,
+						void **payload);
+extern RelationName *tables_highest_match(const TableSet *set, const Lineage *lineage);
+
+#endif

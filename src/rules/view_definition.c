@@ -1,0 +1,128 @@
+/*
+ * view_definition.c
+ *		Reads a view's definition as a rule.
+ */
+#include "postgres.h"
+
+#include "rewrite/rewriteHandler.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/rel.h"
+
+#include "expr/expr_safety.h"
+#include "rules/view_definition.h"
+
+static void
+name_view_in_error(void *name)
+{
+	errcontext("view %s", (const char *) name);
+}
+
+static void
+refuse_if(bool present, const char *construct, const char *hint)
+{
+	if (present)
+		vet_refuse(NULL, -1, construct, hint);
+}
+
+static void
+refuse_clauses(const Query *query)
+{
+	const char *in_copy = "Stream the rows, and apply it to the copy.";
+
+	refuse_if(query->setOperations != NULL,
+			  "UNION, INTERSECT or EXCEPT",
+			  "Make a view of each part.");
+	refuse_if(query->cteList != NIL, "WITH", "Select from the table directly.");
+	refuse_if(query->distinctClause != NIL, "DISTINCT", in_copy);
+	refuse_if(query->groupClause != NIL || query->groupingSets != NIL, "GROUP BY", in_copy);
+	refuse_if(query->havingQual != NULL, "HAVING", in_copy);
+	refuse_if(query->hasWindowFuncs, "a window function", in_copy);
+	refuse_if(query->limitCount != NULL, "LIMIT", "Choose the rows with WHERE.");
+	refuse_if(query->limitOffset != NULL, "OFFSET", "Choose the rows with WHERE.");
+	refuse_if(query->sortClause != NIL, "ORDER BY", "Leave it out; events come in commit order.");
+	refuse_if(query->rowMarks != NIL, "FOR UPDATE or FOR SHARE", "Leave it out.");
+}
+
+/* Before 16 the range table also has entries for the view itself. */
+static int
+only_table(const Query *query)
+{
+	List *from = query->jointree->fromlist;
+	RangeTblEntry *entry;
+	int index;
+
+	refuse_if(from == NIL, "SELECT without FROM", "Select from a table.");
+	refuse_if(list_length(from) > 1 || !IsA(linitial(from), RangeTblRef),
+			  "a join",
+			  "Make a view for each table, and join the copies.");
+	index = linitial_node(RangeTblRef, from)->rtindex;
+	entry = list_nth(query->rtable, index - 1);
+	refuse_if(entry->rtekind == RTE_SUBQUERY, "a subquery", "Select from the table directly.");
+	refuse_if(entry->rtekind != RTE_RELATION,
+			  "a function or VALUES in FROM",
+			  "Select from the table directly.");
+	refuse_if(entry->tablesample != NULL, "TABLESAMPLE", "Choose the rows with WHERE.");
+	return index;
+}
+
+static Expr *
+adopt(Node *stored, int table_index)
+{
+	Node *expr;
+
+	vet_expression(NULL, stored);
+	expr = copyObject(stored);
+	if (table_index != RULE_VARNO)
+		ChangeVarNodes(expr, table_index, RULE_VARNO, 0);
+	return (Expr *) expr;
+}
+
+static void
+read_definition(View *view, Relation relation)
+{
+	/* An invalidation can rebuild the rules at any catalog access. */
+	Query *query = copyObject(get_view_query(relation));
+	RangeTblEntry *entry;
+	ListCell *cell;
+	int index;
+
+	refuse_clauses(query);
+	index = only_table(query);
+	entry = list_nth(query->rtable, index - 1);
+	view->table = relations_require(entry->relid);
+	view->with_descendants = entry->inh;
+	relations_require_publishable(view->table);
+
+	/* ALTER VIEW renames a column in the descriptor alone. */
+	foreach (cell, query->targetList)
+	{
+		TargetEntry *target = lfirst_node(TargetEntry, cell);
+		Expr *expr = adopt((Node *) target->expr, index);
+
+		view->select.columns =
+			lappend(view->select.columns,
+					rule_column(NameStr(TupleDescAttr(RelationGetDescr(relation), target->resno - 1)
+											->attname),
+								expr));
+	}
+	view->select.filter = adopt(query->jointree->quals, index);
+}
+
+/* Raises an error if the view is unusable as a rule. */
+View *
+view_read(const RelationName *name)
+{
+	View *view = palloc0(sizeof(View));
+	ErrorContextCallback context = {.previous = error_context_stack,
+									.callback = name_view_in_error,
+									.arg = relations_quoted(name)};
+	Relation relation = relations_open(name->relid);
+
+	view->oid = name->relid;
+	view->name = context.arg;
+	error_context_stack = &context;
+	read_definition(view, relation);
+	error_context_stack = context.previous;
+	RelationClose(relation);
+	return view;
+}

@@ -1,0 +1,290 @@
+/*
+ * check.c
+ *		filterdecode.check(): what a stream will send, and what will fail.
+ *
+ * It reports on the very plans that the stream would build.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/ruleutils.h"
+
+#include "advice/identity_advisor.h"
+#include "advice/publication_identity.h"
+#include "advice/unchanged_toast.h"
+#include "base/compat.h"
+#include "base/fixed_gucs.h"
+#include "pipeline/output_state.h"
+#include "sqlfuncs/leaf_tables.h"
+#include "sqlfuncs/option_array.h"
+
+typedef enum Severity
+{
+	SEVERITY_OK,
+	SEVERITY_WARNING,
+	SEVERITY_ERROR,
+} Severity;
+
+static const char *const status_names[] = {"ok", "warning", "error"};
+
+/* One row of the result. */
+typedef struct Report
+{
+	const Rule *rule;
+	const Shape *shape; /* NULL if the rule could not be compiled */
+	const char *row_filter;
+	Severity status;
+	const char *problem;
+	const char *fix;
+} Report;
+
+static const char *
+joined(const char *first, const char *second)
+{
+	return first != NULL ? psprintf("%s; %s", first, second) : second;
+}
+
+static void
+add_problem(Report *report, Severity status, const char *problem)
+{
+	report->status = Max(report->status, status);
+	report->problem = joined(report->problem, problem);
+}
+
+static const char *
+deparse(const Rule *rule, Expr *filter)
+{
+	return deparse_expression((Node *) filter,
+							  deparse_context_for(rule->leaf->name, rule->leaf->relid),
+							  false,
+							  false);
+}
+
+/* Publications can give each action a filter of its own. */
+static const char *
+describe_filter(const Rule *rule)
+{
+	List *distinct = NIL;
+	const char *text = NULL;
+
+	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
+		if (rule->actions & ACTION_BIT(action))
+			distinct = list_append_unique(distinct, rule_filter(rule, action));
+	if (list_length(distinct) == 1)
+		return linitial(distinct) != NULL ? deparse(rule, linitial(distinct)) : NULL;
+
+	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
+	{
+		Expr *filter = rule_filter(rule, action);
+
+		if (rule->actions & ACTION_BIT(action))
+			text = joined(text,
+						  psprintf("%s: %s",
+								   action_names[action],
+								   filter ? deparse(rule, filter) : "true"));
+	}
+	return text;
+}
+
+static void
+add_rejections(Report *report, const RulePlan *rule)
+{
+	const Problem *update = rule->problems[ACTION_UPDATE];
+	const Problem *delete = rule->problems[ACTION_DELETE];
+	bool alike = update != NULL && delete != NULL && strcmp(update->reason, delete->reason) == 0;
+
+	if (update != NULL)
+		add_problem(report,
+					SEVERITY_ERROR,
+					psprintf("cannot deliver %s: %s",
+							 alike ? "UPDATE or DELETE" : "UPDATE",
+							 update->reason));
+	if (delete != NULL && !alike)
+		add_problem(report, SEVERITY_ERROR, psprintf("cannot deliver DELETE: %s", delete->reason));
+}
+
+static void
+add_toast_warning(Report *report, const char *needer, const Bitmapset *columns)
+{
+	if (!bms_is_empty(columns))
+		add_problem(report,
+					SEVERITY_WARNING,
+					psprintf("%s needs %s, whose unchanged TOAST value the WAL does not hold",
+							 needer,
+							 replident_column_names(report->rule->leaf->relid, columns)));
+}
+
+/* For updates that are delivered as a rule, but not all of them, or not as asked. */
+static void
+add_warnings(Report *report, const Options *options, const TablePlan *plan, const RulePlan *rule)
+{
+	ToastRisk risk;
+
+	if (!(rule->actions & ACTION_BIT(ACTION_UPDATE)) || rule->problems[ACTION_UPDATE] != NULL)
+		return;
+	risk = toastrisk_assess(rule, plan->identity);
+	add_toast_warning(report, "the row filter", risk.filtered);
+	add_toast_warning(report, "a computed column", risk.computed);
+	add_toast_warning(report, "a row that an UPDATE moves in", risk.moved);
+	if (options->skip_unchanged && plan->identity->kind != IDENTITY_FULL)
+		add_problem(report,
+					SEVERITY_WARNING,
+					"skip-unchanged has no effect without REPLICA IDENTITY FULL");
+}
+
+/* The remedy is the same for all of a table's rules, and is looked for once. */
+static void
+add_fix(Report *report, const Planner *planner, const TablePlan *plan, Remedy *remedy)
+{
+	if (remedy->sql == NULL)
+		*remedy = remedy_find(planner, plan);
+	if (remedy->obstacle == NULL)
+		report->fix = remedy->sql;
+	else
+		report->problem = joined(
+			report->problem,
+			"no replica identity suits both the rule and the table's publications: use a query or a view in place of a publication that leaves columns out");
+}
+
+static NullableDatum
+text_field(const char *text)
+{
+	return (NullableDatum){text ? CStringGetTextDatum(text) : 0, text == NULL};
+}
+
+/* Without "positions", of the first "count" columns. */
+static NullableDatum
+names_field(const Shape *shape, const int *positions, int count)
+{
+	Datum *names = palloc(count * sizeof(Datum));
+
+	for (int i = 0; i < count; i++)
+		names[i] = CStringGetTextDatum(shape->columns[positions ? positions[i] : i].name);
+	return (NullableDatum){
+		PointerGetDatum(construct_array(names, count, TEXTOID, -1, false, TYPALIGN_INT))};
+}
+
+static void
+emit(ReturnSetInfo *result, const Report *report)
+{
+	const Shape *shape = report->shape;
+	NullableDatum fields[] = {
+		text_field(relations_quoted(report->rule->leaf)),
+		text_field(report->rule->view_name),
+		shape ? names_field(shape, NULL, shape->ncolumns) : text_field(NULL),
+		text_field(report->row_filter),
+		shape && shape->nkey > 0 ? names_field(shape, shape->key, shape->nkey) : text_field(NULL),
+		text_field(status_names[report->status]),
+		text_field(report->problem),
+		text_field(report->fix),
+	};
+	Datum values[lengthof(fields)];
+	bool nulls[lengthof(fields)];
+
+	for (size_t i = 0; i < lengthof(fields); i++)
+	{
+		values[i] = fields[i].value;
+		nulls[i] = fields[i].isnull;
+	}
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* A partitioned table has no rows, so only a bad rule is worth a report. */
+static void
+check_plan(ReturnSetInfo *result, const Planner *planner, const TablePlan *plan)
+{
+	RelationName *leaf = plan->rules[0].rule->leaf;
+	WriteDemands demands = writeblock_demands(leaf);
+	const char *blocked = writeblock_reason(&demands, plan->identity);
+	Remedy remedy = {0};
+
+	for (const RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+	{
+		Report report = {rule->rule};
+
+		CHECK_FOR_INTERRUPTS();
+		if (rule->problems[ACTION_INSERT] != NULL)
+			add_problem(&report, SEVERITY_ERROR, rule->problems[ACTION_INSERT]->reason);
+		else if (leaf->kind == RELKIND_PARTITIONED_TABLE)
+			continue;
+		else
+		{
+			report.shape = &rule->shape;
+			report.row_filter = describe_filter(rule->rule);
+			if (blocked != NULL)
+				add_problem(&report, SEVERITY_ERROR, blocked);
+			add_rejections(&report, rule);
+			add_warnings(&report, planner->options, plan, rule);
+			if (report.status != SEVERITY_OK)
+				add_fix(&report, planner, plan, &remedy);
+		}
+		emit(result, &report);
+	}
+}
+
+/* One lock at a time, so that any number of tables can be checked. */
+static void
+check_table(ReturnSetInfo *result, const Planner *planner, RelationName *table)
+{
+	TablePlan *plan;
+
+	if (ruleset_match(planner->rules, table) == NIL)
+		return;
+	LockRelationOid(table->relid, AccessShareLock);
+	plan = plan_build(planner, table->relid, false);
+	if (plan != NULL)
+		check_plan(result, planner, plan);
+	UnlockRelationOid(table->relid, AccessShareLock);
+}
+
+static void
+report_leaf_outside_wal(ReturnSetInfo *result, const Rule *rule)
+{
+	Report report = {rule};
+
+	add_problem(&report,
+				SEVERITY_WARNING,
+				psprintf("its changes are not streamed, because %s",
+						 leaves_why_outside_wal(rule->leaf)));
+	if (rule->leaf->kind == RELKIND_RELATION)
+		report.fix = psprintf("ALTER TABLE %s SET LOGGED;", relations_quoted(rule->leaf));
+	emit(result, &report);
+}
+
+static void
+discard_output(void *arg, const char *data, int length, bool positioned)
+{
+}
+
+COMPAT_SQL_FUNCTION(filterdecode_check);
+
+Datum
+filterdecode_check(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Stream *stream = stream_create(arguments_to_options(fcinfo), false, discard_output, NULL);
+	const Planner *planner = &stream->planner;
+	int settings_level = pinning_pin_all();
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (cell, relations_all_tables())
+	{
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(planner->row_context);
+		check_table(result, planner, lfirst(cell));
+		MemoryContextSwitchTo(stream->context);
+		MemoryContextReset(planner->row_context);
+	}
+	foreach (cell, leaves_outside_wal(planner->rules))
+		report_leaf_outside_wal(result, lfirst(cell));
+	pinning_restore_all(settings_level);
+	return (Datum) 0;
+}

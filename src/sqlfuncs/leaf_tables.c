@@ -1,0 +1,157 @@
+/*
+ * leaf_tables.c
+ *		Finds the tables that store the rules' rows.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+
+#include "base/compat.h"
+#include "sqlfuncs/leaf_tables.h"
+
+static List *
+append_children_outside_wal(List *tables, Oid parent, List **seen)
+{
+	ListCell *cell;
+
+	foreach (cell, find_inheritance_children(parent, NoLock))
+	{
+		RelationName *child = relations_describe(lfirst_oid(cell));
+
+		if (child == NULL || child->publishable || isAnyTempNamespace(child->namespace) ||
+			list_member_oid(*seen, child->relid))
+			continue;
+		*seen = lappend_oid(*seen, child->relid);
+		tables = lappend(tables, child);
+	}
+	return tables;
+}
+
+/* RelationNames of the publishable tables, and then of their other descendants. */
+static List *
+tables_and_descendants(void)
+{
+	List *tables = relations_all_tables();
+	List *seen = NIL;
+
+	for (int i = 0; i < list_length(tables); i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		tables = append_children_outside_wal(tables,
+											 ((RelationName *) list_nth(tables, i))->relid,
+											 &seen);
+	}
+	return tables;
+}
+
+/* Returns whether the lock is new, so that what we knew may be out of date. */
+static bool
+lock_relation(Oid relid)
+{
+	LOCKTAG tag;
+	bool held;
+
+	if (!OidIsValid(relid))
+		return false;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	held = compat_lock_is_held(&tag, AccessShareLock);
+	LockRelationOid(relid, AccessShareLock);
+	return !held;
+}
+
+/* In the order in which a SELECT takes them. */
+static bool
+lock_for_rules(List *rules)
+{
+	bool any_new = false;
+	ListCell *cell;
+
+	foreach (cell, rules)
+	{
+		const Rule *rule = lfirst(cell);
+
+		any_new |= lock_relation(rule->view);
+		any_new |= lock_relation(rule->source->relid);
+		any_new |= lock_relation(rule->named->relid);
+		any_new |= lock_relation(rule->leaf->relid);
+	}
+	return any_new;
+}
+
+/* A name that was good a moment ago must not quietly come to mean nothing. */
+static void
+reload_or_fail(RuleSet *rules)
+{
+	List *lost = ruleset_reload(rules);
+
+	if (lost != NIL)
+		ereport(ERROR,
+				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("the rules changed concurrently: %s", ((LostRule *) linitial(lost))->reason),
+				errhint("Try again."));
+}
+
+/*
+ * Locks the streamed tables and views as a SELECT would, and returns the
+ * tables' OIDs.  Whoever we waited for may have changed the rules, so this
+ * repeats until they need no further lock.
+ */
+List *
+leaves_lock(RuleSet *rules)
+{
+	for (;;)
+	{
+		List *relids = NIL;
+		bool any_new = false;
+		ListCell *cell;
+
+		foreach (cell, tables_and_descendants())
+		{
+			RelationName *table = lfirst(cell);
+			List *matched = ruleset_match(rules, table);
+
+			CHECK_FOR_INTERRUPTS();
+			any_new |= lock_for_rules(matched);
+			if (matched != NIL)
+				relids = lappend_oid(relids, table->relid);
+		}
+		if (!any_new)
+			return relids;
+		reload_or_fail(rules);
+	}
+}
+
+/*
+ * The Rules, unresolved, that unlogged and foreign leaves would have.  A SELECT
+ * on their parent sees their changes, but no stream can.
+ */
+List *
+leaves_outside_wal(RuleSet *rules)
+{
+	List *missed = NIL;
+	ListCell *cell;
+
+	foreach (cell, tables_and_descendants())
+	{
+		RelationName *table = lfirst(cell);
+		ListCell *rule;
+
+		if (table->publishable || table->kind == RELKIND_PARTITIONED_TABLE)
+			continue;
+		table->publishable = true;
+		foreach (rule, ruleset_match(rules, table))
+			if (((Rule *) lfirst(rule))->requested || ((Rule *) lfirst(rule))->named != table)
+				missed = lappend(missed, lfirst(rule));
+	}
+	return missed;
+}
+
+const char *
+leaves_why_outside_wal(const RelationName *leaf)
+{
+	return leaf->kind == RELKIND_FOREIGN_TABLE ? "it is a foreign table" : "it is unlogged";
+}

@@ -1,0 +1,14 @@
+/*
+ * leaf_tables.h
+ *		Finds the tables that store the rules' rows.
+ */
+#ifndef FILTERDECODE_LEAF_TABLES_H
+#define FILTERDECODE_LEAF_TABLES_H
+
+#include "rules/rule_match.h"
+
+extern List *leaves_lock(RuleSet *rules);
+extern List *leaves_outside_wal(RuleSet *rules);
+extern const char *leaves_why_outside_wal(const RelationName *leaf);
+
+#endif

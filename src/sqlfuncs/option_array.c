@@ -1,0 +1,46 @@
+/*
+ * option_array.c
+ *		Options given to a SQL function as name and value pairs.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "sqlfuncs/option_array.h"
+
+static void
+refuse_if(bool wrong, int sqlstate, const char *requirement)
+{
+	if (wrong)
+		ereport(ERROR,
+				errcode(sqlstate),
+				errmsg("options must %s", requirement),
+				errhint("Give names and values in turn, as in ('tables', 'orders')."));
+}
+
+/* A NULL is refused, since ignoring it could lift a rule. */
+Options *
+arguments_to_options(FunctionCallInfo fcinfo)
+{
+	ArrayType *array = PG_ARGISNULL(0) ? NULL : PG_GETARG_ARRAYTYPE_P(0);
+	List *given = NIL;
+	Datum *items;
+	int count;
+
+	refuse_if(array == NULL || array_contains_nulls(array),
+			  ERRCODE_NULL_VALUE_NOT_ALLOWED,
+			  "not be null");
+	refuse_if(ARR_NDIM(array) > 1, ERRCODE_INVALID_PARAMETER_VALUE, "be a one-dimensional array");
+	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
+	refuse_if(count % 2 != 0, ERRCODE_INVALID_PARAMETER_VALUE, "come in pairs");
+
+	for (int i = 0; i < count; i += 2)
+		given = lappend(given,
+						makeDefElem(TextDatumGetCString(items[i]),
+									(Node *) makeString(TextDatumGetCString(items[i + 1])),
+									-1));
+	return options_parse(given, "filterdecode");
+}

@@ -1,0 +1,14 @@
+/*
+ * option_array.h
+ *		Options given to a SQL function as name and value pairs.
+ */
+#ifndef FILTERDECODE_OPTION_ARRAY_H
+#define FILTERDECODE_OPTION_ARRAY_H
+
+#include "fmgr.h"
+
+#include "pipeline/option_parser.h"
+
+extern Options *arguments_to_options(FunctionCallInfo fcinfo);
+
+#endif

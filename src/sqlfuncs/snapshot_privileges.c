@@ -1,0 +1,171 @@
+/*
+ * snapshot_privileges.c
+ *		Demands what the SELECT that equals a rule would need.
+ *
+ * Rows are read from each leaf directly, past the executor's own checks, so
+ * these are the only ones.  As in SQL, what counts is the table after FROM.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "sqlfuncs/snapshot_privileges.h"
+
+/* Columns go by name, which is the same throughout a hierarchy. */
+static List *
+append_names(List *names, const Rule *rule, const Bitmapset *attnums)
+{
+	for (int attnum = -1; (attnum = bms_next_member(attnums, attnum)) >= 0;)
+		names = lappend(names, get_attname(rule->leaf->relid, (AttrNumber) attnum, false));
+	return names;
+}
+
+/* What the query or the view itself reads. */
+static List *
+selected_columns(const Rule *rule)
+{
+	Bitmapset *attnums = rule_inputs(rule->selection);
+	ListCell *cell;
+
+	foreach (cell, rule->columns)
+	{
+		const RuleColumn *column = lfirst(cell);
+
+		attnums = column->attnum != 0 ? bms_add_member(attnums, column->attnum)
+									  : bms_join(attnums, rule_inputs(column->expr));
+	}
+	return append_names(NIL, rule, attnums);
+}
+
+/* What the caller's other options read, which no view vouches for. */
+static List *
+added_columns(const Rule *rule)
+{
+	return append_names(NIL,
+						rule,
+						rule_inputs((Expr *) list_make3(rule->published[ACTION_INSERT],
+														rule->row_filter,
+														rule->route)));
+}
+
+static List *
+output_columns(const Rule *rule)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, rule->columns)
+		names = lappend(names, unconstify(char *, ((RuleColumn *) lfirst(cell))->name));
+	return names;
+}
+
+static bool
+has_columns(Oid relid, List *names)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+		if (get_attnum(relid, lfirst(cell)) == InvalidAttrNumber)
+			return false;
+	return true;
+}
+
+static bool
+may_select(Oid role, Oid relid, List *names)
+{
+	ListCell *cell;
+
+	if (!has_columns(relid, names))
+		return false;
+	if (pg_class_aclcheck(relid, role, ACL_SELECT) == ACLCHECK_OK)
+		return true;
+	foreach (cell, names)
+		if (pg_attribute_aclcheck(relid, get_attnum(relid, lfirst(cell)), role, ACL_SELECT) !=
+			ACLCHECK_OK)
+			return false;
+	return pg_attribute_aclcheck_all(relid, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
+static void
+require_select(Oid role, const RelationName *relation, List *names)
+{
+	if (!may_select(role, relation->relid, names))
+		ereport(
+			ERROR,
+			errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			relation->kind == RELKIND_VIEW
+				? errmsg("permission denied for view \"%s\"", relations_label(relation))
+				: errmsg("permission denied for table \"%s\"", relations_label(relation)),
+			errhint(
+				"Grant role \"%s\" SELECT on every column that the rule outputs, filters or routes by.",
+				GetUserNameFromId(role, false)));
+
+	if (check_enable_rls(relation->relid, role, true) == RLS_ENABLED)
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row-level security applies to role \"%s\" on table \"%s\"",
+					   GetUserNameFromId(role, false),
+					   relations_label(relation)),
+				errdetail("The stream knows no policies, so it would not match the snapshot."),
+				errhint("Use a role with BYPASSRLS, and put the policy's condition in the rule."));
+}
+
+/* For a relation that the caller would have to name. */
+static void
+require_own_select(const RelationName *relation, List *names)
+{
+	(void) LookupExplicitNamespace(relation->schema, false);
+	require_select(GetUserId(), relation, names);
+}
+
+/* The role whose rights on the table count. */
+static Oid
+view_reader(Oid relid)
+{
+	Relation view = relations_open(relid);
+	Oid role = RelationHasSecurityInvoker(view) ? GetUserId() : view->rd_rel->relowner;
+
+	RelationClose(view);
+	return role;
+}
+
+/* A rule with no FROM of its own can be read through any ancestor. */
+static const RelationName *
+readable_ancestor(const Rule *rule, List *names)
+{
+	ListCell *cell;
+
+	foreach (cell, rule_lineage(rule->source)->members)
+		if (may_select(GetUserId(), ((RelationName *) lfirst(cell))->relid, names))
+			return lfirst(cell);
+	return rule->source;
+}
+
+void
+privileges_require(const Options *options, const Rule *rule)
+{
+	List *selected = selected_columns(rule);
+	List *added = added_columns(rule);
+	const RelationName *from = rule->source;
+
+	if (OidIsValid(rule->view))
+	{
+		require_own_select(relations_require(rule->view), output_columns(rule));
+		require_select(view_reader(rule->view), from, selected);
+	}
+	else
+	{
+		if (options->query == NIL)
+			from = readable_ancestor(rule, list_concat_copy(selected, added));
+		require_own_select(from, selected);
+	}
+
+	/* An inheritance child can have columns that its parent lacks. */
+	if (added != NIL)
+		require_own_select(has_columns(from->relid, added) ? from : rule->leaf, added);
+}

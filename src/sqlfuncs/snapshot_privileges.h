@@ -1,0 +1,13 @@
+/*
+ * snapshot_privileges.h
+ *		Demands what the SELECT that equals a rule would need.
+ */
+#ifndef FILTERDECODE_SNAPSHOT_PRIVILEGES_H
+#define FILTERDECODE_SNAPSHOT_PRIVILEGES_H
+
+#include "pipeline/option_parser.h"
+#include "rules/rule.h"
+
+extern void privileges_require(const Options *options, const Rule *rule);
+
+#endif
