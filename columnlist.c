@@ -14,7 +14,7 @@ void
 columnlist_compile(ColumnList *list, const Rule *rule, ExprContext *context, Shape *shape)
 {
 	list->count = list_length(rule->columns);
-	list->columns = palloc(list->count * sizeof(Expression));
+	list->columns = palloc(list->count * sizeof(CompiledExpr));
 	list->attnums = palloc(list->count * sizeof(AttrNumber));
 	shape->ncolumns = list->count;
 	shape->columns = palloc0(list->count * sizeof(ShapeColumn));
@@ -23,7 +23,7 @@ columnlist_compile(ColumnList *list, const Rule *rule, ExprContext *context, Sha
 	{
 		const RuleColumn *column = list_nth(rule->columns, i);
 
-		expression_compile(&list->columns[i], column->expr, context);
+		expr_compile(&list->columns[i], column->expr, context);
 		list->attnums[i] = list->columns[i].attnum;
 		list->last_attnum = Max(list->last_attnum, list->attnums[i]);
 		list->may_raise |= list->columns[i].may_raise;
@@ -45,7 +45,7 @@ project_whole(const ColumnList *list, TupleTableSlot *row, Cell *cells)
 			cells[i] =
 				(Cell){row->tts_values[index], row->tts_isnull[index] ? CELL_NULL : CELL_VALUE};
 		else
-			cells[i] = expression_evaluate(&list->columns[i], row);
+			cells[i] = expr_evaluate(&list->columns[i], row);
 	}
 }
 
@@ -62,7 +62,7 @@ columnlist_project_old(const ColumnList *list, const Shape *shape, const Change 
 		return;
 	}
 	for (int i = 0; i < list->count; i++)
-		cells[i] = shape->columns[i].in_identity ? expression_evaluate(&list->columns[i], row)
+		cells[i] = shape->columns[i].in_identity ? expr_evaluate(&list->columns[i], row)
 												 : (Cell){0, CELL_UNKNOWN};
 }
 
@@ -87,7 +87,7 @@ column_is_unchanged(const ReplicaIdentity *identity, const Change *change, int a
 
 /* Expressions are immutable, so the same inputs give the same result. */
 static bool
-inputs_are_unchanged(const Expression *column, const ReplicaIdentity *identity,
+inputs_are_unchanged(const CompiledExpr *column, const ReplicaIdentity *identity,
 					 const Change *change)
 {
 	for (int attnum = -1; (attnum = bms_next_member(column->inputs, attnum)) >= 0;)
@@ -104,12 +104,12 @@ project_around_toast(const ColumnList *list, const ReplicaIdentity *identity, co
 
 	for (int i = 0; i < list->count; i++)
 	{
-		const Expression *column = &list->columns[i];
-		Bitmapset *unknown = expression_unknown_inputs(column, change);
+		const CompiledExpr *column = &list->columns[i];
+		Bitmapset *unknown = expr_unknown_inputs(column, change);
 
 		if (unknown == NULL)
 		{
-			cells[i] = expression_evaluate(column, change->new_row);
+			cells[i] = expr_evaluate(column, change->new_row);
 			if (column->attnum != 0 && change->toast[column->attnum - 1] == CELL_CARRIED)
 				cells[i].state = CELL_CARRIED;
 			continue;
@@ -140,7 +140,7 @@ columnlist_rows_equal(const ColumnList *list, const Cell *old_cells, const Cell 
 {
 	for (int i = 0; i < list->count; i++)
 		if (new_cells[i].state != CELL_CARRIED &&
-			!expression_same_result(&list->columns[i], old_cells[i], new_cells[i]))
+			!expr_same_result(&list->columns[i], old_cells[i], new_cells[i]))
 			return false;
 	return true;
 }

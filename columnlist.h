@@ -11,7 +11,7 @@
 typedef struct ColumnList
 {
 	int count;
-	Expression *columns;
+	CompiledExpr *columns;
 	AttrNumber *attnums; /* each column's own, or 0, packed for speed */
 	AttrNumber last_attnum; /* rows are deformed no further */
 	bool may_raise;

@@ -24,18 +24,19 @@
 
 #define CHANGES_PER_PROGRESS 100
 
-static Stream *
-open_stream(LogicalDecodingContext *ctx)
+static OutputState *
+open_output(LogicalDecodingContext *ctx)
 {
-	Client *client = client_create(ctx);
+	WalSndWriter *client = walsender_writer_create(ctx);
 	Options *options = options_parse(ctx->output_plugin_options, NameStr(ctx->slot->data.plugin));
-	Stream *stream = stream_create(options, client_is_pg_recvlogical(client), client_send, client);
+	OutputState *output =
+		output_create(options, walsender_serves_pg_recvlogical(client), walsender_write, client);
 
-	MemoryContextSwitchTo(stream->planner.row_context);
-	survey_tables(&stream->planner);
-	MemoryContextSwitchTo(stream->context);
-	MemoryContextReset(stream->planner.row_context);
-	return stream;
+	MemoryContextSwitchTo(output->env.row_context);
+	startup_check_tables(&output->env);
+	MemoryContextSwitchTo(output->context);
+	MemoryContextReset(output->env.row_context);
+	return output;
 }
 
 /* Checks the options against the present catalogs, before anything is consumed. */
@@ -50,7 +51,7 @@ decoder_start(LogicalDecodingContext *ctx)
 		StartTransactionCommand();
 	MemoryContextSwitchTo(context);
 	PushActiveSnapshot(GetTransactionSnapshot());
-	decoder->stream = open_stream(ctx);
+	decoder->output = open_output(ctx);
 	PopActiveSnapshot();
 	if (own_transaction)
 		CommitTransactionCommand();
@@ -60,26 +61,26 @@ decoder_start(LogicalDecodingContext *ctx)
 	InvalidateSystemCaches();
 
 	decoder->ctx = ctx;
-	decoder->holdback = holdback_create();
-	decoder->plans = plancache_create(&decoder->stream->planner);
+	decoder->spool = resync_spool_create();
+	decoder->plans = plan_cache_create(&decoder->output->env);
 	return decoder;
 }
 
 bool
 decoder_wants_origin(Decoder *decoder, RepOriginId origin)
 {
-	Stream *stream = decoder->stream;
+	OutputState *output = decoder->output;
 
-	if (stream->options->origin == ORIGIN_NONE && origin != InvalidRepOriginId)
+	if (output->options->origin == ORIGIN_NONE && origin != InvalidRepOriginId)
 		return false;
-	return stream->format->wants_origin == NULL ||
-		   stream->format->wants_origin(stream->formatter, origin);
+	return output->format->wants_origin == NULL ||
+		   output->format->wants_origin(output->formatter, origin);
 }
 
 static inline MemoryContext
 enter(Decoder *decoder)
 {
-	return MemoryContextSwitchTo(decoder->stream->planner.row_context);
+	return MemoryContextSwitchTo(decoder->output->env.row_context);
 }
 
 static inline void
@@ -92,7 +93,7 @@ leave(MemoryContext previous)
 }
 
 static inline void
-report_lost_rules(Stream *stream, List *lost)
+report_lost_rules(OutputState *output, List *lost)
 {
 	ListCell *cell;
 
@@ -100,7 +101,7 @@ report_lost_rules(Stream *stream, List *lost)
 	{
 		const LostRule *rule = lfirst(cell);
 
-		stream_stale(stream, rule->table, rule->view_name, rule->reason);
+		output_stale(output, rule->table, rule->view_name, rule->reason);
 	}
 }
 
@@ -108,10 +109,10 @@ static void
 arrive_in(Decoder *decoder, const ReorderBufferTXN *txn)
 {
 	decoder->arrival_pending = false;
-	report_lost_rules(decoder->stream,
-					  plancache_begin(decoder->plans,
-									  txn->first_lsn,
-									  decoder->ctx->reader->ReadRecPtr));
+	report_lost_rules(decoder->output,
+					  plan_cache_begin(decoder->plans,
+									   txn->first_lsn,
+									   decoder->ctx->reader->ReadRecPtr));
 }
 
 /* Without progress reports, a long filtered stretch would time out. */
@@ -124,17 +125,17 @@ arrive_at(Decoder *decoder, XLogRecPtr lsn)
 		decoder->changes_since_progress = 0;
 		OutputPluginUpdateProgress(decoder->ctx, false);
 	}
-	decoder->stream->lsn = lsn;
+	decoder->output->lsn = lsn;
 	if (unlikely(decoder->arrival_pending))
-		arrive_in(decoder, decoder->stream->txn);
-	report_lost_rules(decoder->stream, plancache_refresh(decoder->plans));
+		arrive_in(decoder, decoder->output->txn);
+	report_lost_rules(decoder->output, plan_cache_refresh(decoder->plans));
 }
 
 static inline void
 arrive_at_change(Decoder *decoder, ReorderBufferChange *change)
 {
-	decoder->stream->subtransaction = change->txn;
-	decoder->stream->formatter->subtransaction = change->txn->xid;
+	decoder->output->subtransaction = change->txn;
+	decoder->output->formatter->subtransaction = change->txn->xid;
 	arrive_at(decoder, change->lsn);
 }
 
@@ -143,7 +144,7 @@ decoder_begin(Decoder *decoder, ReorderBufferTXN *txn)
 {
 	MemoryContext previous = enter(decoder);
 
-	stream_begin(decoder->stream, txn);
+	output_begin(decoder->output, txn);
 	arrive_in(decoder, txn);
 	leave(previous);
 }
@@ -157,7 +158,7 @@ action_of(const ReorderBufferChange *change)
 }
 
 static void
-deliver_tuples(Stream *stream, const TablePlan *plan, Action action, HeapTuple old_tuple,
+deliver_tuples(OutputState *output, const TablePlan *plan, Action action, HeapTuple old_tuple,
 			   HeapTuple new_tuple)
 {
 	Change change = {.action = action};
@@ -170,7 +171,7 @@ deliver_tuples(Stream *stream, const TablePlan *plan, Action action, HeapTuple o
 		if (unlikely(HeapTupleHasExternal(new_tuple)))
 			change.toast = replident_fill_toast(plan->identity, &change);
 	}
-	deliver_change(stream, plan, &change);
+	send_row(output, plan, &change);
 }
 
 static void
@@ -181,37 +182,37 @@ empty_tables(Decoder *decoder, List *relids, Truncation truncation)
 
 	foreach (cell, relids)
 	{
-		TablePlan *plan = plancache_get(decoder->plans, lfirst_oid(cell));
+		TablePlan *plan = plan_cache_get(decoder->plans, lfirst_oid(cell));
 
 		if (plan != NULL)
 			plans = lappend(plans, plan);
 	}
-	truncate_deliver(decoder->stream, relids, plans, truncation);
+	send_truncate(decoder->output, relids, plans, truncation);
 }
 
 static void
-deliver_parcel(Decoder *decoder, Parcel *parcel)
+deliver_parcel(Decoder *decoder, ResyncChunk *chunk)
 {
 	const TablePlan *plan;
 
-	if (parcel->kind == PARCEL_TABLES)
-		empty_tables(decoder, carrier_tables(parcel), (Truncation){.resync = true});
-	else if (parcel->kind != PARCEL_END &&
-			 (plan = plancache_get(decoder->plans, parcel->leaf)) != NULL)
-		refill_deliver(decoder->stream, plan, parcel);
+	if (chunk->kind == CHUNK_TABLES)
+		empty_tables(decoder, resync_chunk_tables(chunk), (Truncation){.resync = true});
+	else if (chunk->kind != CHUNK_END &&
+			 (plan = plan_cache_get(decoder->plans, chunk->leaf)) != NULL)
+		resync_decode_rows(decoder->output, plan, chunk);
 }
 
 static void
 deliver_held_parcels(Decoder *decoder)
 {
-	Parcel parcel;
+	ResyncChunk chunk;
 
-	while (holdback_take(decoder->holdback, decoder->stream->subtransaction, &parcel))
+	while (resync_spool_take(decoder->spool, decoder->output->subtransaction, &chunk))
 	{
 		CHECK_FOR_INTERRUPTS();
 		OutputPluginUpdateProgress(decoder->ctx, false);
-		deliver_parcel(decoder, &parcel);
-		MemoryContextReset(decoder->stream->planner.row_context);
+		deliver_parcel(decoder, &chunk);
+		MemoryContextReset(decoder->output->env.row_context);
 	}
 }
 
@@ -219,16 +220,16 @@ deliver_held_parcels(Decoder *decoder)
 static void
 decode_rewrite(Decoder *decoder, Relation relation, HeapTuple tuple)
 {
-	const Stream *stream = decoder->stream;
-	Parcel parcel;
+	const OutputState *output = decoder->output;
+	ResyncChunk chunk;
 
 	if (tuple == NULL ||
-		!carrier_receive(relation, tuple, NameStr(decoder->ctx->slot->data.name), &parcel))
+		!resync_chunk_from_tuple(relation, tuple, NameStr(decoder->ctx->slot->data.name), &chunk))
 		return;
-	if (!stream->in_progress || !stream->formatter->applied_before_commit)
-		deliver_parcel(decoder, &parcel);
-	else if (parcel.kind != PARCEL_END)
-		holdback_put(decoder->holdback, stream->subtransaction, &parcel);
+	if (!output->in_progress || !output->formatter->applied_before_commit)
+		deliver_parcel(decoder, &chunk);
+	else if (chunk.kind != CHUNK_END)
+		resync_spool_put(decoder->spool, output->subtransaction, &chunk);
 	else
 		deliver_held_parcels(decoder);
 }
@@ -245,9 +246,9 @@ decoder_change(Decoder *decoder, Relation relation, ReorderBufferChange *change)
 	arrive_at_change(decoder, change);
 	if (unlikely(OidIsValid(relation->rd_rel->relrewrite)))
 		decode_rewrite(decoder, relation, new_tuple);
-	else if ((plan = plancache_get(decoder->plans, RelationGetRelid(relation))) != NULL &&
+	else if ((plan = plan_cache_get(decoder->plans, RelationGetRelid(relation))) != NULL &&
 			 (plan->actions & ACTION_BIT(action)))
-		deliver_tuples(decoder->stream, plan, action, old_tuple, new_tuple);
+		deliver_tuples(decoder->output, plan, action, old_tuple, new_tuple);
 	leave(previous);
 }
 
@@ -274,7 +275,7 @@ decoder_message(Decoder *decoder, const Message *message)
 
 	if (message->transactional)
 		arrive_at(decoder, message->lsn);
-	stream_message(decoder->stream, message);
+	output_message(decoder->output, message);
 	leave(previous);
 }
 
@@ -284,40 +285,40 @@ decoder_commit(Decoder *decoder, XLogRecPtr commit_lsn)
 	MemoryContext previous = enter(decoder);
 
 	/* A transaction that drops a rule is itself the place to say so. */
-	report_lost_rules(decoder->stream, plancache_commit(decoder->plans));
+	report_lost_rules(decoder->output, plan_cache_commit(decoder->plans));
 
 	/* Before the commit is sent, so that lag tracking covers it. */
-	OutputPluginUpdateProgress(decoder->ctx, decoder->stream->begin_pending);
-	stream_commit(decoder->stream, commit_lsn);
+	OutputPluginUpdateProgress(decoder->ctx, decoder->output->begin_pending);
+	output_commit(decoder->output, commit_lsn);
 	leave(previous);
 }
 
 /* Reads no catalog: only at a change does the server guard against a concurrent abort. */
 void
-decoder_milestone(Decoder *decoder, const Milestone *milestone)
+decoder_txn_step(Decoder *decoder, const TxnStep *txn_step)
 {
 	MemoryContext previous = enter(decoder);
 
-	switch (milestone->kind)
+	switch (txn_step->kind)
 	{
-		case MILESTONE_STREAM_COMMIT:
-		case MILESTONE_STREAM_PREPARE:
-			reject_raise_postponed(milestone->txn);
+		case TXN_STREAM_COMMIT:
+		case TXN_STREAM_PREPARE:
+			on_error_raise_deferred(txn_step->txn);
 			OutputPluginUpdateProgress(decoder->ctx, false);
 			break;
-		case MILESTONE_PREPARE:
-		case MILESTONE_COMMIT_PREPARED:
-		case MILESTONE_ROLLBACK_PREPARED:
+		case TXN_PREPARE:
+		case TXN_COMMIT_PREPARED:
+		case TXN_ROLLBACK_PREPARED:
 			OutputPluginUpdateProgress(decoder->ctx, false);
 			break;
-		case MILESTONE_STREAM_ABORT:
-			postpone_discard(milestone->txn);
-			holdback_discard(decoder->holdback, milestone->txn);
+		case TXN_STREAM_ABORT:
+			deferred_error_discard(txn_step->txn);
+			resync_spool_discard(decoder->spool, txn_step->txn);
 			break;
 		default:
 			break;
 	}
-	stream_milestone(decoder->stream, milestone);
-	decoder->arrival_pending = decoder->stream->txn != NULL;
+	output_txn_step(decoder->output, txn_step);
+	decoder->arrival_pending = decoder->output->txn != NULL;
 	leave(previous);
 }

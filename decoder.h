@@ -14,9 +14,9 @@
 typedef struct Decoder
 {
 	LogicalDecodingContext *ctx;
-	Stream *stream;
-	PlanCache *plans;
-	Holdback *holdback;
+	OutputState *output;
+	TablePlanCache *plans;
+	ResyncSpool *spool;
 	int changes_since_progress;
 	bool arrival_pending; /* the plans have yet to hear of the transaction */
 } Decoder;
@@ -28,7 +28,7 @@ extern void decoder_change(Decoder *decoder, Relation relation, ReorderBufferCha
 extern void decoder_truncate(Decoder *decoder, int nrelations, Relation relations[],
 							 ReorderBufferChange *change);
 extern void decoder_message(Decoder *decoder, const Message *message);
-extern void decoder_milestone(Decoder *decoder, const Milestone *milestone);
+extern void decoder_txn_step(Decoder *decoder, const TxnStep *txn_step);
 extern void decoder_commit(Decoder *decoder, XLogRecPtr commit_lsn);
 
 #endif

@@ -22,15 +22,15 @@ static void
 on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_init)
 {
 	Decoder *decoder = is_init ? NULL : decoder_start(ctx);
-	const Stream *stream = decoder ? decoder->stream : NULL;
+	const OutputState *output = decoder ? decoder->output : NULL;
 
 	ctx->output_plugin_private = decoder;
-	ctx->streaming = stream && stream->formatter->asks_for_streaming;
-	ctx->twophase = stream && stream->format->milestone != NULL;
-	if (stream != NULL)
-		ctx->twophase_opt_given = stream->formatter->asks_for_two_phase;
+	ctx->streaming = output && output->formatter->asks_for_streaming;
+	ctx->twophase = output && output->format->txn_step != NULL;
+	if (output != NULL)
+		ctx->twophase_opt_given = output->formatter->asks_for_two_phase;
 	options->receive_rewrites = true; /* a resync looks like one */
-	options->output_type = stream && !(stream->format->features & FORMAT_LINES)
+	options->output_type = output && !(output->format->features & FORMAT_LINES)
 							   ? OUTPUT_PLUGIN_BINARY_OUTPUT
 							   : OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
 }
@@ -81,52 +81,51 @@ on_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr commit_
 static void
 on_begin_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
-	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_BEGIN_PREPARE, txn});
+	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_BEGIN_PREPARE, txn});
 }
 
 static void
 on_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_PREPARE, txn, lsn});
+	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_PREPARE, txn, lsn});
 }
 
 static void
 on_commit_prepared(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_milestone(ctx->output_plugin_private,
-					  &(Milestone){MILESTONE_COMMIT_PREPARED, txn, lsn});
+	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_COMMIT_PREPARED, txn, lsn});
 }
 
 static void
 on_rollback_prepared(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn,
 					 TimestampTz prepare_time)
 {
-	decoder_milestone(ctx->output_plugin_private,
-					  &(Milestone){MILESTONE_ROLLBACK_PREPARED, txn, lsn, prepare_time});
+	decoder_txn_step(ctx->output_plugin_private,
+					 &(TxnStep){TXN_ROLLBACK_PREPARED, txn, lsn, prepare_time});
 }
 
 static void
 on_stream_start(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
-	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_BLOCK_START, txn});
+	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_BLOCK_START, txn});
 }
 
 static void
 on_stream_stop(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
-	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_BLOCK_STOP, txn});
+	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_BLOCK_STOP, txn});
 }
 
 static void
 on_stream_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_STREAM_COMMIT, txn, lsn});
+	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_STREAM_COMMIT, txn, lsn});
 }
 
 static void
 on_stream_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_milestone(ctx->output_plugin_private, &(Milestone){MILESTONE_STREAM_PREPARE, txn, lsn});
+	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_STREAM_PREPARE, txn, lsn});
 }
 
 /*
@@ -137,8 +136,7 @@ static void
 on_stream_abort(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
 	if (ctx->streaming && rbtxn_is_streamed(txn->toptxn ? txn->toptxn : txn))
-		decoder_milestone(ctx->output_plugin_private,
-						  &(Milestone){MILESTONE_STREAM_ABORT, txn, lsn});
+		decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_STREAM_ABORT, txn, lsn});
 }
 
 void

@@ -129,7 +129,7 @@ partition_key_columns(Oid relid)
 	form = (Form_pg_partitioned_table) GETSTRUCT(tuple);
 	exprs = SysCacheGetAttr(PARTRELID, tuple, Anum_pg_partitioned_table_partexprs, &isnull);
 	if (!isnull)
-		columns = rule_inputs(stringToNode(TextDatumGetCString(exprs)));
+		columns = expr_input_columns(stringToNode(TextDatumGetCString(exprs)));
 	for (int i = 0; i < form->partnatts; i++)
 		if (form->partattrs.values[i] != 0)
 			columns = bms_add_member(columns, form->partattrs.values[i]);
@@ -148,7 +148,7 @@ replident_is_unique_under_name(const Rule *rule, List *attnums)
 
 	if (rule->named->relid == rule->leaf->relid)
 		return true;
-	foreach (cell, relations_ancestors(rule->leaf->relid))
+	foreach (cell, rel_ancestors(rule->leaf->relid))
 	{
 		Oid ancestor = lfirst_oid(cell);
 		Bitmapset *deciding = partition_key_columns(ancestor);
@@ -214,7 +214,7 @@ choose_key(const ReplicaIdentity *identity, const Rule *rule, Shape *shape)
 void
 replident_describe(const ReplicaIdentity *identity, const Rule *rule, Shape *shape)
 {
-	Relation named = relations_open(rule->named->relid);
+	Relation named = rel_open_unlocked(rule->named->relid);
 	const ReplicaIdentity *declared =
 		shape->relid == shape->leaf ? identity : replident_read(named);
 
@@ -284,7 +284,7 @@ check_key(const ReplicaIdentity *identity, const Rule *rule, const Shape *shape)
 	return problem_create(PROBLEM_NO_KEY,
 						  ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 						  psprintf("its replica identity is not unique across table \"%s\"",
-								   relations_label(rule->named)));
+								   rel_label(rule->named)));
 }
 
 static Problem *
@@ -298,7 +298,7 @@ check_as_declared(const Rule *rule, const Shape *shape)
 				psprintf(
 					"its replica identity lacks column \"%s\", which that of table \"%s\" includes",
 					shape->columns[i].name,
-					relations_label(rule->named)));
+					rel_label(rule->named)));
 	return NULL;
 }
 

@@ -19,15 +19,15 @@
 
 #include "rowfilter.h"
 
-static Expression *
+static CompiledExpr *
 compile_predicate(RowFilter *filter, Expr *expr, ExprContext *context)
 {
-	Expression *expression;
+	CompiledExpr *expression;
 
 	if (expr == NULL)
 		return NULL;
-	expression = palloc(sizeof(Expression));
-	expression_compile_predicate(expression, expr, context);
+	expression = palloc(sizeof(CompiledExpr));
+	expr_compile_predicate(expression, expr, context);
 	filter->may_raise |= expression->may_raise;
 	return expression;
 }
@@ -38,7 +38,7 @@ rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *id
 {
 	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
 	{
-		Expression *predicate;
+		CompiledExpr *predicate;
 
 		if (action > 0 && equal(rule->published[action], rule->published[action - 1]))
 			predicate = filter->predicates[action - 1];
@@ -51,20 +51,20 @@ rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *id
 
 	if (rule->route == NULL)
 		return;
-	filter->route = palloc(sizeof(Expression));
-	expression_compile(filter->route, rule->route, context);
+	filter->route = palloc(sizeof(CompiledExpr));
+	expr_compile(filter->route, rule->route, context);
 	filter->may_raise |= filter->route->may_raise;
 }
 
 /* As in WHERE, NULL does not match. */
 static inline bool
-matches(const Expression *predicate, TupleTableSlot *row)
+matches(const CompiledExpr *predicate, TupleTableSlot *row)
 {
 	Cell result;
 
 	if (predicate == NULL)
 		return true;
-	result = expression_evaluate(predicate, row);
+	result = expr_evaluate(predicate, row);
 	return result.state == CELL_VALUE && DatumGetBool(result.value);
 }
 
@@ -84,10 +84,10 @@ may_have_matched(const RowFilter *filter, const Change *change, bool new_matches
 static Bitmapset *
 unknown_inputs(const RowFilter *filter, const Change *change)
 {
-	const Expression *predicate = filter->predicates[change->action];
+	const CompiledExpr *predicate = filter->predicates[change->action];
 
-	return bms_union(predicate ? expression_unknown_inputs(predicate, change) : NULL,
-					 filter->route ? expression_unknown_inputs(filter->route, change) : NULL);
+	return bms_union(predicate ? expr_unknown_inputs(predicate, change) : NULL,
+					 filter->route ? expr_unknown_inputs(filter->route, change) : NULL);
 }
 
 void
@@ -107,15 +107,14 @@ rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict)
 		verdict->removes = may_have_matched(filter, change, verdict->writes);
 
 	if (filter->route != NULL && verdict->writes)
-		verdict->new_route = expression_evaluate(filter->route, change->new_row);
+		verdict->new_route = expr_evaluate(filter->route, change->new_row);
 	if (filter->route != NULL && verdict->removes)
-		verdict->old_route = expression_evaluate(filter->route, change_identity_row(change));
+		verdict->old_route = expr_evaluate(filter->route, change_identity_row(change));
 
 	if (!verdict->writes || !verdict->removes)
 		return;
-	verdict->removes =
-		filter->route != NULL &&
-		!expression_same_result(filter->route, verdict->old_route, verdict->new_route);
+	verdict->removes = filter->route != NULL &&
+					   !expr_same_result(filter->route, verdict->old_route, verdict->new_route);
 	if (!filter->judges_old_row[ACTION_UPDATE])
 		verdict->write_kind = EVENT_UPSERT;
 	else if (!verdict->removes)

@@ -10,9 +10,9 @@
 
 typedef struct RowFilter
 {
-	Expression *predicates[NUM_ROW_ACTIONS]; /* NULL admits every row */
+	CompiledExpr *predicates[NUM_ROW_ACTIONS]; /* NULL admits every row */
 	bool judges_old_row[NUM_ROW_ACTIONS]; /* its inputs are in the identity */
-	Expression *route;
+	CompiledExpr *route;
 	bool may_raise;
 } RowFilter;
 

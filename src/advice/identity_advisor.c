@@ -46,7 +46,7 @@ partitioning_columns(const RulePlan *rule)
 static Bitmapset *
 wanted_columns(const Options *options, const RulePlan *rule)
 {
-	IdentityNeeds needs = plan_identity_needs(options, rule, ALL_ACTIONS);
+	IdentityNeeds needs = rule_plan_identity_needs(options, rule, ALL_ACTIONS);
 	Bitmapset *wanted = bms_union(needs.filter, needs.route);
 
 	if (rule->shape.relid == rule->shape.leaf)
@@ -61,7 +61,7 @@ wanted_columns(const Options *options, const RulePlan *rule)
 static bool
 serves_rule(const Options *options, const RulePlan *rule, const ReplicaIdentity *identity)
 {
-	IdentityNeeds needs = plan_identity_needs(options, rule, ALL_ACTIONS);
+	IdentityNeeds needs = rule_plan_identity_needs(options, rule, ALL_ACTIONS);
 	Shape shape = rule->shape;
 	Size size = shape.ncolumns * sizeof(ShapeColumn);
 
@@ -69,7 +69,7 @@ serves_rule(const Options *options, const RulePlan *rule, const ReplicaIdentity 
 	shape.nkey = 0;
 	replident_describe(identity, rule->rule, &shape);
 	return replident_check_rule(identity, rule->rule, &shape, &needs) == NULL &&
-		   !toastrisk_exists(toastrisk_assess(rule, identity));
+		   !unchanged_toast_has_risk(unchanged_toast_risk(rule, identity));
 }
 
 static bool
@@ -84,7 +84,7 @@ serves_plan(const Options *options, const TablePlan *plan, const ReplicaIdentity
 	return true;
 }
 
-static const Candidate *
+static const IdentityCandidate *
 cheapest_index(const Options *options, const TablePlan *plan, const WriteDemands *demands)
 {
 	Bitmapset *wanted = bms_copy(demands->filtered);
@@ -94,11 +94,11 @@ cheapest_index(const Options *options, const TablePlan *plan, const WriteDemands
 		if (needs_old_rows(rule))
 			wanted = bms_join(wanted, wanted_columns(options, rule));
 
-	foreach (cell, candidates_by_index(plan, wanted))
+	foreach (cell, identity_candidates_by_index(plan, wanted))
 	{
-		const Candidate *candidate = lfirst(cell);
+		const IdentityCandidate *candidate = lfirst(cell);
 
-		if (writeblock_reason(demands, &candidate->identity) == NULL &&
+		if (publication_identity_violation(demands, &candidate->identity) == NULL &&
 			serves_plan(options, plan, &candidate->identity))
 			return candidate;
 	}
@@ -106,62 +106,63 @@ cheapest_index(const Options *options, const TablePlan *plan, const WriteDemands
 }
 
 /* FULL serves every rule, so it is the last resort, and only a publication can bar it. */
-Remedy
-remedy_find(const Planner *planner, const TablePlan *plan)
+IdentityFix
+identity_advisor_find_fix(const PlanEnv *env, const TablePlan *plan)
 {
-	WriteDemands demands = writeblock_demands(plan->rules[0].rule->leaf);
-	const Candidate *full = candidates_full(plan);
-	const char *obstacle = writeblock_reason(&demands, &full->identity);
+	WriteDemands demands = publication_identity_demands(plan->rules[0].rule->leaf);
+	const IdentityCandidate *full = identity_candidate_full(plan);
+	const char *obstacle = publication_identity_violation(&demands, &full->identity);
 	bool full_is_asked_for =
-		planner->options->skip_unchanged && (plan->actions & ACTION_BIT(ACTION_UPDATE));
-	const Candidate *index = full_is_asked_for && obstacle == NULL
-								 ? NULL
-								 : cheapest_index(planner->options, plan, &demands);
+		env->options->skip_unchanged && (plan->actions & ACTION_BIT(ACTION_UPDATE));
+	const IdentityCandidate *index =
+		full_is_asked_for && obstacle == NULL ? NULL : cheapest_index(env->options, plan, &demands);
 
-	return index != NULL ? (Remedy){index->sql} : (Remedy){full->sql, obstacle, true};
+	return index != NULL ? (IdentityFix){index->sql} : (IdentityFix){full->sql, obstacle, true};
 }
 
-static Remedy
-remedy_for(const Planner *planner, const TablePlan *plan, const RulePlan *rule,
-		   const Problem *problem)
+static IdentityFix
+fix_for_problem(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule,
+				const Problem *problem)
 {
 	WriteDemands demands;
-	const Candidate *full;
+	const IdentityCandidate *full;
 
 	if (problem->kind == PROBLEM_BAD_RULE || problem->kind == PROBLEM_EXPRESSION ||
 		problem->kind == PROBLEM_ENCODING)
-		return (Remedy){0};
-	if (problem->kind != PROBLEM_TOAST || toastrisk_exists(toastrisk_assess(rule, plan->identity)))
-		return remedy_find(planner, plan);
+		return (IdentityFix){0};
+	if (problem->kind != PROBLEM_TOAST ||
+		unchanged_toast_has_risk(unchanged_toast_risk(rule, plan->identity)))
+		return identity_advisor_find_fix(env, plan);
 
 	/* Unforeseen: the value was stored before the column's storage was changed. */
-	demands = writeblock_demands(rule->rule->leaf);
-	full = candidates_full(plan);
-	return (Remedy){full->sql, writeblock_reason(&demands, &full->identity), true};
+	demands = publication_identity_demands(rule->rule->leaf);
+	full = identity_candidate_full(plan);
+	return (
+		IdentityFix){full->sql, publication_identity_violation(&demands, &full->identity), true};
 }
 
 static const char *
-prevention(const Remedy *remedy)
+prevention(const IdentityFix *fix)
 {
-	if (remedy->sql == NULL)
+	if (fix->sql == NULL)
 		return "";
-	if (remedy->obstacle == NULL)
-		return psprintf("To prevent this, run: %s ", remedy->sql);
+	if (fix->obstacle == NULL)
+		return psprintf("To prevent this, run: %s ", fix->sql);
 	return psprintf(
 		"Under REPLICA IDENTITY FULL, %s. Replace that publication with a query or a view, and only then run: %s ",
-		remedy->obstacle,
-		remedy->sql);
+		fix->obstacle,
+		fix->sql);
 }
 
 static const char *
-alternative(const Options *options, const Problem *problem, const Remedy *remedy)
+alternative(const Options *options, const Problem *problem, const IdentityFix *fix)
 {
 	bool may_upsert = (options->format->features & FORMAT_EXTENDED) && !options->upsert;
 
 	switch (problem->kind)
 	{
 		case PROBLEM_NO_IDENTITY:
-			return remedy->is_full
+			return fix->is_full
 					   ? "A primary key, or a unique NOT NULL index as replica identity, may be cheaper. "
 					   : "";
 		case PROBLEM_KEY_NOT_OUTPUT:
@@ -184,15 +185,15 @@ alternative(const Options *options, const Problem *problem, const Remedy *remedy
 
 /* How to prevent the problem, and how to get past the change that has it. */
 char *
-remedy_hint(const Planner *planner, const TablePlan *plan, const RulePlan *rule,
-			const Problem *problem)
+identity_advisor_hint(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule,
+					  const Problem *problem)
 {
-	Remedy remedy = remedy_for(planner, plan, rule, problem);
+	IdentityFix fix = fix_for_problem(env, plan, rule, problem);
 
 	return psprintf("%s%s%s",
-					prevention(&remedy),
-					alternative(planner->options, problem, &remedy),
-					planner->options->on_error == ON_ERROR_STOP
+					prevention(&fix),
+					alternative(env->options, problem, &fix),
+					env->options->on_error == ON_ERROR_STOP
 						? "To get past such a change, use option on-error=skip."
 						: "To repair the copy, run filterdecode.resync().");
 }

@@ -8,15 +8,15 @@
 #include "plan/table_plan.h"
 
 /* The cheapest replica identity that serves all of a table's rules. */
-typedef struct Remedy
+typedef struct IdentityFix
 {
 	const char *sql;
 	const char *obstacle; /* if not NULL, what running it would bring about */
 	bool is_full;
-} Remedy;
+} IdentityFix;
 
-extern Remedy remedy_find(const Planner *planner, const TablePlan *plan);
-extern char *remedy_hint(const Planner *planner, const TablePlan *plan, const RulePlan *rule,
-						 const Problem *problem);
+extern IdentityFix identity_advisor_find_fix(const PlanEnv *env, const TablePlan *plan);
+extern char *identity_advisor_hint(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule,
+								   const Problem *problem);
 
 #endif

@@ -33,9 +33,7 @@ leaf_of(const TablePlan *plan)
 static char *
 alter_table(const TablePlan *plan, const char *setting)
 {
-	return psprintf("ALTER TABLE %s REPLICA IDENTITY %s;",
-					relations_quoted(leaf_of(plan)),
-					setting);
+	return psprintf("ALTER TABLE %s REPLICA IDENTITY %s;", rel_quoted_name(leaf_of(plan)), setting);
 }
 
 static char *
@@ -44,10 +42,10 @@ use_index(const TablePlan *plan, const char *name)
 	return alter_table(plan, psprintf("USING INDEX %s", quote_identifier(name)));
 }
 
-static Candidate *
+static IdentityCandidate *
 index_candidate(const TablePlan *plan, List *attnums, char *sql)
 {
-	Candidate *candidate = palloc0(sizeof(Candidate));
+	IdentityCandidate *candidate = palloc0(sizeof(IdentityCandidate));
 	ListCell *cell;
 
 	candidate->identity.kind = IDENTITY_INDEX;
@@ -81,8 +79,8 @@ can_be_identity(const TablePlan *plan, Oid index)
 static int
 compare_widths(const ListCell *left, const ListCell *right)
 {
-	const Candidate *a = lfirst(left);
-	const Candidate *b = lfirst(right);
+	const IdentityCandidate *a = lfirst(left);
+	const IdentityCandidate *b = lfirst(right);
 	int order = list_length(a->identity.index_columns) - list_length(b->identity.index_columns);
 
 	return order != 0 ? order : strcmp(a->sql, b->sql);
@@ -92,7 +90,7 @@ compare_widths(const ListCell *left, const ListCell *right)
 static List *
 existing_indexes(const TablePlan *plan)
 {
-	Relation leaf = relations_open(leaf_of(plan)->relid);
+	Relation leaf = rel_open_unlocked(leaf_of(plan)->relid);
 	List *primary_key = plan->identity->primary_key;
 	List *candidates = NIL;
 	ListCell *cell;
@@ -150,7 +148,7 @@ create_and_use_index(const TablePlan *plan, List *attnums)
 	appendStringInfo(&sql,
 					 "CREATE UNIQUE INDEX IF NOT EXISTS %s ON %s ",
 					 quote_identifier(name),
-					 relations_quoted(leaf_of(plan)));
+					 rel_quoted_name(leaf_of(plan)));
 	foreach (cell, attnums)
 		appendStringInfo(&sql,
 						 "%s%s",
@@ -161,7 +159,7 @@ create_and_use_index(const TablePlan *plan, List *attnums)
 }
 
 /* Adding columns to a unique key forbids no row.  Returns NULL if it cannot be done. */
-static Candidate *
+static IdentityCandidate *
 widened(const TablePlan *plan, const ReplicaIdentity *key, const Bitmapset *wanted)
 {
 	Bitmapset *added = bms_difference(wanted, key->logged);
@@ -180,7 +178,7 @@ widened(const TablePlan *plan, const ReplicaIdentity *key, const Bitmapset *want
 
 /* The cheapest first: indexes that exist, then new ones that add the wanted columns. */
 List *
-candidates_by_index(const TablePlan *plan, const Bitmapset *wanted)
+identity_candidates_by_index(const TablePlan *plan, const Bitmapset *wanted)
 {
 	List *existing = existing_indexes(plan);
 	List *candidates = list_copy(existing);
@@ -188,7 +186,8 @@ candidates_by_index(const TablePlan *plan, const Bitmapset *wanted)
 
 	foreach (cell, existing)
 	{
-		Candidate *wider = widened(plan, &((Candidate *) lfirst(cell))->identity, wanted);
+		IdentityCandidate *wider =
+			widened(plan, &((IdentityCandidate *) lfirst(cell))->identity, wanted);
 
 		if (wider != NULL)
 			candidates = lappend(candidates, wider);
@@ -196,10 +195,10 @@ candidates_by_index(const TablePlan *plan, const Bitmapset *wanted)
 	return candidates;
 }
 
-Candidate *
-candidates_full(const TablePlan *plan)
+IdentityCandidate *
+identity_candidate_full(const TablePlan *plan)
 {
-	Candidate *candidate = palloc0(sizeof(Candidate));
+	IdentityCandidate *candidate = palloc0(sizeof(IdentityCandidate));
 
 	candidate->identity.kind = IDENTITY_FULL;
 	candidate->identity.primary_key = plan->identity->primary_key;

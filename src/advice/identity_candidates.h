@@ -7,13 +7,13 @@
 
 #include "plan/table_plan.h"
 
-typedef struct Candidate
+typedef struct IdentityCandidate
 {
 	ReplicaIdentity identity;
 	char *sql; /* gives the table this identity, and can be run twice */
-} Candidate;
+} IdentityCandidate;
 
-extern List *candidates_by_index(const TablePlan *plan, const Bitmapset *wanted);
-extern Candidate *candidates_full(const TablePlan *plan);
+extern List *identity_candidates_by_index(const TablePlan *plan, const Bitmapset *wanted);
+extern IdentityCandidate *identity_candidate_full(const TablePlan *plan);
 
 #endif

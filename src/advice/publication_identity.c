@@ -82,7 +82,7 @@ read_restrictions(Demand *demand, Oid listed, Relation leaf)
 		return;
 	value = SysCacheGetAttr(PUBLICATIONRELMAP, tuple, Anum_pg_publication_rel_prqual, &isnull);
 	if (!isnull)
-		demand->filtered = in_leaf(rule_inputs(stringToNode(TextDatumGetCString(value))),
+		demand->filtered = in_leaf(expr_input_columns(stringToNode(TextDatumGetCString(value))),
 								   listed,
 								   RelationGetRelid(leaf));
 
@@ -112,10 +112,10 @@ read_demand(const Publication *publication, Relation leaf, List *ancestors)
 }
 
 WriteDemands
-writeblock_demands(RelationName *leaf)
+publication_identity_demands(RelationName *leaf)
 {
-	List *ancestors = leaf->is_partition ? relations_ancestors(leaf->relid) : NIL;
-	Relation relation = relations_open(leaf->relid);
+	List *ancestors = leaf->is_partition ? rel_ancestors(leaf->relid) : NIL;
+	Relation relation = rel_open_unlocked(leaf->relid);
 	WriteDemands all = {leaf->relid};
 	ListCell *cell;
 
@@ -155,7 +155,7 @@ unmet(const Demand *demand, Oid leaf, const ReplicaIdentity *identity)
 
 /* Why the table could not be written under this identity, or NULL if it could. */
 char *
-writeblock_reason(const WriteDemands *demands, const ReplicaIdentity *identity)
+publication_identity_violation(const WriteDemands *demands, const ReplicaIdentity *identity)
 {
 	ListCell *cell;
 

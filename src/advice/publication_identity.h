@@ -15,7 +15,8 @@ typedef struct WriteDemands
 	Bitmapset *filtered; /* the columns that their filters read */
 } WriteDemands;
 
-extern WriteDemands writeblock_demands(RelationName *leaf);
-extern char *writeblock_reason(const WriteDemands *demands, const ReplicaIdentity *identity);
+extern WriteDemands publication_identity_demands(RelationName *leaf);
+extern char *publication_identity_violation(const WriteDemands *demands,
+											const ReplicaIdentity *identity);
 
 #endif

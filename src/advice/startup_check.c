@@ -21,25 +21,25 @@ refuse_bad_rule(const Problem *problem)
 }
 
 static void
-warn_of(const Planner *planner, const TablePlan *plan, const RulePlan *rule, const Problem *problem)
+warn_of(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule, const Problem *problem)
 {
 	const char *actions = !rule->problems[ACTION_DELETE]   ? "UPDATE"
 						  : !rule->problems[ACTION_UPDATE] ? "DELETE"
 														   : "UPDATE or DELETE";
-	const char *hint = remedy_hint(planner, plan, rule, problem);
+	const char *hint = identity_advisor_hint(env, plan, rule, problem);
 
 	ereport(WARNING,
 			errcode(problem->sqlstate),
 			errmsg("will be unable to deliver %s on table \"%s\": %s",
 				   actions,
-				   relations_label(rule->rule->leaf),
+				   rel_label(rule->rule->leaf),
 				   problem->reason),
 			rule->shape.view_name ? errdetail("The rule is view %s.", rule->shape.view_name) : 0,
 			errhint("%s", hint));
 }
 
 static void
-survey_plan(const Planner *planner, const TablePlan *plan, int *nproblems)
+check_plan(const PlanEnv *env, const TablePlan *plan, int *nproblems)
 {
 	for (int i = 0; i < plan->nrules; i++)
 	{
@@ -50,30 +50,30 @@ survey_plan(const Planner *planner, const TablePlan *plan, int *nproblems)
 		refuse_bad_rule(problem);
 		if (problem != NULL && rule->rule->leaf->kind != RELKIND_PARTITIONED_TABLE &&
 			++*nproblems <= MAX_WARNINGS)
-			warn_of(planner, plan, rule, problem);
+			warn_of(env, plan, rule, problem);
 	}
 }
 
 /* A rule that does not fit its table is an error, a poor identity a warning. */
 void
-survey_tables(const Planner *planner)
+startup_check_tables(const PlanEnv *env)
 {
 	int nproblems = 0;
 	ListCell *cell;
 
-	foreach (cell, ruleset_names_objects(planner->rules) ? relations_all_tables() : NIL)
+	foreach (cell, ruleset_names_objects(env->rules) ? rel_list_tables() : NIL)
 	{
-		TablePlan *plan = plan_build(planner, ((RelationName *) lfirst(cell))->relid, true);
+		TablePlan *plan = table_plan_build(env, ((RelationName *) lfirst(cell))->relid, true);
 
 		CHECK_FOR_INTERRUPTS();
 		if (plan != NULL)
-			survey_plan(planner, plan, &nproblems);
-		plan_free(plan);
+			check_plan(env, plan, &nproblems);
+		table_plan_free(plan);
 	}
 	if (nproblems > MAX_WARNINGS)
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%d more tables or views have such problems", nproblems - MAX_WARNINGS),
 				errhint("List them with filterdecode.check()."));
-	ruleset_end_start(planner->rules);
+	ruleset_end_start(env->rules);
 }

@@ -7,6 +7,6 @@
 
 #include "plan/table_plan.h"
 
-extern void survey_tables(const Planner *planner);
+extern void startup_check_tables(const PlanEnv *env);
 
 #endif

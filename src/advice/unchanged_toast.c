@@ -31,7 +31,7 @@ can_be_out_of_line(Form_pg_attribute column)
 static Bitmapset *
 losable_columns(Oid relid, const ReplicaIdentity *identity)
 {
-	Relation leaf = relations_open(relid);
+	Relation leaf = rel_open_unlocked(relid);
 	int count = OidIsValid(leaf->rd_rel->reltoastrelid) ? RelationGetNumberOfAttributes(leaf) : 0;
 	Bitmapset *columns = NULL;
 
@@ -45,9 +45,9 @@ losable_columns(Oid relid, const ReplicaIdentity *identity)
 
 /* The rule must have compiled; the identity need not be the table's present one. */
 ToastRisk
-toastrisk_assess(const RulePlan *rule, const ReplicaIdentity *identity)
+unchanged_toast_risk(const RulePlan *rule, const ReplicaIdentity *identity)
 {
-	const Expression *predicate = rule->filter.predicates[ACTION_UPDATE];
+	const CompiledExpr *predicate = rule->filter.predicates[ACTION_UPDATE];
 	const Bitmapset *filtered = predicate ? predicate->inputs : NULL;
 	bool rows_can_move = !bms_is_empty(filtered) || rule->filter.route != NULL;
 	ToastRisk risk = {0};

@@ -15,10 +15,10 @@ typedef struct ToastRisk
 	Bitmapset *moved; /* a row that moves in would lack them */
 } ToastRisk;
 
-extern ToastRisk toastrisk_assess(const RulePlan *rule, const ReplicaIdentity *identity);
+extern ToastRisk unchanged_toast_risk(const RulePlan *rule, const ReplicaIdentity *identity);
 
 static inline bool
-toastrisk_exists(ToastRisk risk)
+unchanged_toast_has_risk(ToastRisk risk)
 {
 	return !bms_is_empty(risk.filtered) || !bms_is_empty(risk.computed) ||
 		   !bms_is_empty(risk.moved);

@@ -22,7 +22,7 @@ comparable_length(const char *given)
 
 /* What was given, cut short if it is too long to be a name. */
 const char *
-suggest_excerpt(const char *given)
+name_excerpt(const char *given)
 {
 	int length = comparable_length(given);
 
@@ -30,33 +30,33 @@ suggest_excerpt(const char *given)
 }
 
 void
-suggest_consider(Suggestion *suggestion, const char *candidate)
+closest_match_consider(ClosestMatch *closest, const char *candidate)
 {
-	const char *given = suggestion->given;
+	const char *given = closest->given;
 	int length = comparable_length(given);
 	int distance =
 		varstr_levenshtein(given, length, candidate, (int) strlen(candidate), 1, 1, 1, true);
 
-	if (suggestion->nearest == NULL || distance < suggestion->distance)
+	if (closest->nearest == NULL || distance < closest->distance)
 	{
-		suggestion->nearest = candidate;
-		suggestion->distance = distance;
+		closest->nearest = candidate;
+		closest->distance = distance;
 	}
 }
 
 /* The array ends with NULL. */
 void
-suggest_consider_all(Suggestion *suggestion, const char *const *candidates)
+closest_match_consider_all(ClosestMatch *closest, const char *const *candidates)
 {
 	for (; *candidates != NULL; candidates++)
-		suggest_consider(suggestion, *candidates);
+		closest_match_consider(closest, *candidates);
 }
 
 /* For use inside ereport(). */
 int
-suggest_errhint(const Suggestion *suggestion, const char *otherwise)
+closest_match_errhint(const ClosestMatch *closest, const char *otherwise)
 {
-	if (suggestion->nearest == NULL)
+	if (closest->nearest == NULL)
 		return errhint("%s", otherwise);
-	return errhint("Perhaps you meant \"%s\".", suggestion->nearest);
+	return errhint("Perhaps you meant \"%s\".", closest->nearest);
 }

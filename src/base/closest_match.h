@@ -5,16 +5,16 @@
 #ifndef FILTERDECODE_CLOSEST_MATCH_H
 #define FILTERDECODE_CLOSEST_MATCH_H
 
-typedef struct Suggestion
+typedef struct ClosestMatch
 {
 	const char *given;
 	const char *nearest; /* NULL until a candidate is offered */
 	int distance;
-} Suggestion;
+} ClosestMatch;
 
-extern const char *suggest_excerpt(const char *given);
-extern void suggest_consider(Suggestion *suggestion, const char *candidate);
-extern void suggest_consider_all(Suggestion *suggestion, const char *const *candidates);
-extern int suggest_errhint(const Suggestion *suggestion, const char *otherwise);
+extern const char *name_excerpt(const char *given);
+extern void closest_match_consider(ClosestMatch *closest, const char *candidate);
+extern void closest_match_consider_all(ClosestMatch *closest, const char *const *candidates);
+extern int closest_match_errhint(const ClosestMatch *closest, const char *otherwise);
 
 #endif

@@ -26,9 +26,9 @@
  * Notices are silenced, since a function's notice may quote its argument.
  */
 void
-pinning_pin_output(OutputSettings *saved)
+fixed_gucs_assign(OutputGucs *saved)
 {
-	static OutputSettings pinned = {
+	static OutputGucs fixed = {
 		.date_style = USE_ISO_DATES,
 		.date_order = DATEORDER_MDY,
 		.interval_style = INTSTYLE_POSTGRES,
@@ -40,10 +40,10 @@ pinning_pin_output(OutputSettings *saved)
 		.array_nulls = true,
 	};
 
-	if (unlikely(pinned.timezone == NULL))
-		pinned.timezone = pg_tzset_offset(0);
+	if (unlikely(fixed.timezone == NULL))
+		fixed.timezone = pg_tzset_offset(0);
 
-	*saved = (OutputSettings){
+	*saved = (OutputGucs){
 		.timezone = session_timezone,
 		.date_style = DateStyle,
 		.date_order = DateOrder,
@@ -56,11 +56,11 @@ pinning_pin_output(OutputSettings *saved)
 		.quote_all = quote_all_identifiers,
 		.array_nulls = Array_nulls,
 	};
-	pinning_restore_output(&pinned);
+	fixed_gucs_restore(&fixed);
 }
 
 void
-pinning_restore_output(const OutputSettings *saved)
+fixed_gucs_restore(const OutputGucs *saved)
 {
 	session_timezone = saved->timezone;
 	DateStyle = saved->date_style;
@@ -83,9 +83,9 @@ pinning_restore_output(const OutputSettings *saved)
  * a built-in SQL function such as round(1.5) would crash.
  */
 int
-pinning_pin_all(void)
+fixed_gucs_push(void)
 {
-	static const char *const pinned[][2] = {
+	static const char *const fixed[][2] = {
 		{"search_path", "pg_catalog, public, pg_temp"},
 		{"TimeZone", "UTC"},
 		{"timezone_abbreviations", "Default"},
@@ -102,10 +102,10 @@ pinning_pin_all(void)
 	};
 	int nest_level = NewGUCNestLevel();
 
-	for (size_t i = 0; i < lengthof(pinned); i++)
-		if (strcmp(GetConfigOption(pinned[i][0], false, false), pinned[i][1]) != 0)
-			(void) set_config_option(pinned[i][0],
-									 pinned[i][1],
+	for (size_t i = 0; i < lengthof(fixed); i++)
+		if (strcmp(GetConfigOption(fixed[i][0], false, false), fixed[i][1]) != 0)
+			(void) set_config_option(fixed[i][0],
+									 fixed[i][1],
 									 PGC_USERSET,
 									 PGC_S_SESSION,
 									 GUC_ACTION_SAVE,
@@ -118,7 +118,7 @@ pinning_pin_all(void)
 }
 
 void
-pinning_restore_all(int nest_level)
+fixed_gucs_pop(int nest_level)
 {
 	PopActiveSnapshot();
 	AtEOXact_GUC(false, nest_level);

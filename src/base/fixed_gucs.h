@@ -8,7 +8,7 @@
 #include "pgtime.h"
 
 /* The variables behind the settings that printing and evaluation read. */
-typedef struct OutputSettings
+typedef struct OutputGucs
 {
 	pg_tz *timezone;
 	int date_style;
@@ -21,11 +21,11 @@ typedef struct OutputSettings
 	int log_messages;
 	bool quote_all;
 	bool array_nulls;
-} OutputSettings;
+} OutputGucs;
 
-extern void pinning_pin_output(OutputSettings *saved);
-extern void pinning_restore_output(const OutputSettings *saved);
-extern int pinning_pin_all(void);
-extern void pinning_restore_all(int nest_level);
+extern void fixed_gucs_assign(OutputGucs *saved);
+extern void fixed_gucs_restore(const OutputGucs *saved);
+extern int fixed_gucs_push(void);
+extern void fixed_gucs_pop(int nest_level);
 
 #endif

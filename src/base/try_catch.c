@@ -19,7 +19,7 @@ may_catch(int sqlstate, int flags)
 {
 	int category = ERRCODE_TO_CATEGORY(sqlstate);
 
-	if (!(flags & GUARD_SERVER_CODE))
+	if (!(flags & CATCH_SERVER_ERRORS))
 		return category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
 			   sqlstate == ERRCODE_UNTRANSLATABLE_CHARACTER;
 
@@ -30,7 +30,7 @@ may_catch(int sqlstate, int flags)
 }
 
 static ErrorData *
-catch_error(GuardedWork work, void *arg)
+catch_error(TryFunction work, void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
@@ -50,23 +50,23 @@ catch_error(GuardedWork work, void *arg)
 }
 
 static ErrorData *
-catch_error_pinned(GuardedWork work, void *arg, int flags)
+catch_error_under_fixed_gucs(TryFunction work, void *arg, int flags)
 {
-	OutputSettings saved;
+	OutputGucs saved;
 	ErrorData *error;
 
-	if (!(flags & GUARD_PINNED))
+	if (!(flags & CATCH_FIXED_GUCS))
 		return catch_error(work, arg);
 
-	pinning_pin_output(&saved);
+	fixed_gucs_assign(&saved);
 	error = catch_error(work, arg);
-	pinning_restore_output(&saved);
+	fixed_gucs_restore(&saved);
 	return error;
 }
 
 /* Only a subtransaction's abort releases what failed server code held. */
 static ErrorData *
-catch_error_in_subtransaction(GuardedWork work, void *arg, int flags)
+catch_error_in_subtransaction(TryFunction work, void *arg, int flags)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -75,7 +75,7 @@ catch_error_in_subtransaction(GuardedWork work, void *arg, int flags)
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
-	error = catch_error_pinned(work, arg, flags);
+	error = catch_error_under_fixed_gucs(work, arg, flags);
 	if (error == NULL)
 		ReleaseCurrentSubTransaction();
 	else
@@ -92,14 +92,14 @@ catch_error_in_subtransaction(GuardedWork work, void *arg, int flags)
  * context.  Its texts may quote values from a row.
  */
 ErrorData *
-guard_run(GuardedWork work, void *arg, int flags)
+try_catch(TryFunction work, void *arg, int flags)
 {
 	ErrorData *error;
 
-	if ((flags & GUARD_SERVER_CODE) && (flags & GUARD_CARRY_ON))
+	if ((flags & CATCH_SERVER_ERRORS) && (flags & CATCH_IN_SUBXACT))
 		error = catch_error_in_subtransaction(work, arg, flags);
 	else
-		error = catch_error_pinned(work, arg, flags);
+		error = catch_error_under_fixed_gucs(work, arg, flags);
 
 	if (unlikely(error != NULL) && !may_catch(error->sqlerrcode, flags))
 		ReThrowError(error);

@@ -9,16 +9,16 @@
  * The work calls server code, which may raise anything.  Without this flag
  * only our own encoders' refusals are caught, and they hold no resources.
  */
-#define GUARD_SERVER_CODE 0x01
+#define CATCH_SERVER_ERRORS 0x01
 
 /* The caller will carry on after an error in server code, not raise another. */
-#define GUARD_CARRY_ON 0x02
+#define CATCH_IN_SUBXACT 0x02
 
 /* Run under fixed output settings. */
-#define GUARD_PINNED 0x04
+#define CATCH_FIXED_GUCS 0x04
 
-typedef void (*GuardedWork)(void *arg);
+typedef void (*TryFunction)(void *arg);
 
-extern ErrorData *guard_run(GuardedWork work, void *arg, int flags);
+extern ErrorData *try_catch(TryFunction work, void *arg, int flags);
 
 #endif

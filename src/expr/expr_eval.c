@@ -61,7 +61,7 @@ may_raise(Node *node, void *arg)
 
 /* The commonest filter needs no interpreter.  A silent operator never gives NULL. */
 static void
-prepare_comparison(Expression *expression)
+prepare_comparison(CompiledExpr *expression)
 {
 	OpExpr *comparison = (OpExpr *) expression->planned;
 	FmgrInfo *function;
@@ -91,12 +91,12 @@ prepare_comparison(Expression *expression)
 }
 
 static void
-compile(Expression *expression, Expr *expr, ExprContext *context, bool is_predicate)
+compile(CompiledExpr *expression, Expr *expr, ExprContext *context, bool is_predicate)
 {
-	*expression = (Expression){.context = context};
+	*expression = (CompiledExpr){.context = context};
 	get_typlenbyval(exprType((Node *) expr), &expression->length, &expression->by_value);
-	expression->planned = vet_and_plan(expr);
-	expression->inputs = rule_inputs(expression->planned);
+	expression->planned = expr_check_and_plan(expr);
+	expression->inputs = expr_input_columns(expression->planned);
 	if (IsA(expression->planned, Var))
 	{
 		expression->attnum = ((Var *) expression->planned)->varattno;
@@ -114,21 +114,22 @@ compile(Expression *expression, Expr *expr, ExprContext *context, bool is_predic
 
 /* Compiling evaluates constant parts, so it runs under the same settings. */
 static void
-compile_pinned(Expression *expression, Expr *expr, ExprContext *context, bool is_predicate)
+compile_under_fixed_gucs(CompiledExpr *expression, Expr *expr, ExprContext *context,
+						 bool is_predicate)
 {
-	int settings_level = pinning_pin_all();
+	int settings_level = fixed_gucs_push();
 
 	compile(expression, expr, context, is_predicate);
-	pinning_restore_all(settings_level);
+	fixed_gucs_pop(settings_level);
 }
 
 void
-expression_compile(Expression *expression, Expr *expr, ExprContext *context)
+expr_compile(CompiledExpr *expression, Expr *expr, ExprContext *context)
 {
 	if (IsA(expr, Var))
 		compile(expression, expr, context, false);
 	else
-		compile_pinned(expression, expr, context, false);
+		compile_under_fixed_gucs(expression, expr, context, false);
 }
 
 /*
@@ -136,14 +137,14 @@ expression_compile(Expression *expression, Expr *expr, ExprContext *context)
  * a row that one kind of rule hides cannot make the next one raise an error.
  */
 void
-expression_compile_predicate(Expression *expression, Expr *expr, ExprContext *context)
+expr_compile_predicate(CompiledExpr *expression, Expr *expr, ExprContext *context)
 {
-	compile_pinned(expression, expr, context, true);
+	compile_under_fixed_gucs(expression, expr, context, true);
 }
 
 /* The columns that it reads and that the new row has only TOAST pointers for. */
 Bitmapset *
-expression_unknown_inputs(const Expression *expression, const Change *change)
+expr_unknown_inputs(const CompiledExpr *expression, const Change *change)
 {
 	Bitmapset *unknown = NULL;
 
@@ -157,7 +158,7 @@ expression_unknown_inputs(const Expression *expression, const Change *change)
 
 /* By image, because a copy can tell 1.0 from 1.00. */
 bool
-expression_same_result(const Expression *expression, Cell a, Cell b)
+expr_same_result(const CompiledExpr *expression, Cell a, Cell b)
 {
 	if (a.state == CELL_UNKNOWN || b.state == CELL_UNKNOWN)
 		return false;

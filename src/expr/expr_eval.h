@@ -9,7 +9,7 @@
 
 #include "base/change.h"
 
-typedef struct Expression
+typedef struct CompiledExpr
 {
 	AttrNumber attnum; /* if it is just a column, else 0 */
 	bool by_value;
@@ -21,16 +21,16 @@ typedef struct Expression
 	ExprContext *context;
 	Expr *planned;
 	Bitmapset *inputs; /* attnums */
-} Expression;
+} CompiledExpr;
 
-extern void expression_compile(Expression *expression, Expr *expr, ExprContext *context);
-extern void expression_compile_predicate(Expression *expression, Expr *expr, ExprContext *context);
-extern Bitmapset *expression_unknown_inputs(const Expression *expression, const Change *change);
-extern bool expression_same_result(const Expression *expression, Cell a, Cell b);
+extern void expr_compile(CompiledExpr *expression, Expr *expr, ExprContext *context);
+extern void expr_compile_predicate(CompiledExpr *expression, Expr *expr, ExprContext *context);
+extern Bitmapset *expr_unknown_inputs(const CompiledExpr *expression, const Change *change);
+extern bool expr_same_result(const CompiledExpr *expression, Cell a, Cell b);
 
 /* A computed result is in the current memory context. */
 static inline Cell
-expression_evaluate(const Expression *expression, TupleTableSlot *row)
+expr_evaluate(const CompiledExpr *expression, TupleTableSlot *row)
 {
 	Datum value;
 	bool isnull;

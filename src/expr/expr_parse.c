@@ -34,29 +34,29 @@
 static void
 locate_error(void *arg)
 {
-	Analysis *analysis = arg;
+	ExprParser *parser = arg;
 	int position = geterrposition();
 
 	if (position > 0)
 	{
 		errposition(0);
 		internalerrposition(position);
-		internalerrquery(analysis->pstate->p_sourcetext);
-		errcontext("option \"%s\", at character %d", analysis->option, position);
+		internalerrquery(parser->pstate->p_sourcetext);
+		errcontext("option \"%s\", at character %d", parser->option, position);
 	}
 	else if (getinternalerrposition() == 0)
-		errcontext("option \"%s\"", analysis->option);
+		errcontext("option \"%s\"", parser->option);
 }
 
 static void
-check_qualifier(Analysis *analysis, const ColumnRef *reference)
+check_qualifier(ExprParser *parser, const ColumnRef *reference)
 {
-	const RangeVar *from = analysis->from;
+	const RangeVar *from = parser->from;
 	int count = list_length(reference->fields) - 1;
-	const char *table = from ? from->relname : RelationGetRelationName(analysis->relation);
+	const char *table = from ? from->relname : RelationGetRelationName(parser->relation);
 	const char *schema = from && from->schemaname
 							 ? from->schemaname
-							 : get_namespace_name(RelationGetNamespace(analysis->relation));
+							 : get_namespace_name(RelationGetNamespace(parser->relation));
 
 	if (from != NULL && from->alias != NULL)
 	{
@@ -73,47 +73,47 @@ check_qualifier(Analysis *analysis, const ColumnRef *reference)
 			errmsg("\"%s\" does not refer to the rule's table",
 				   NameListToString(reference->fields)),
 			errhint("Qualify the column with \"%s\", or not at all.", table),
-			parser_errposition(analysis->pstate, reference->location));
+			parser_errposition(parser->pstate, reference->location));
 }
 
 static Node *
 resolve_column(ParseState *pstate, ColumnRef *reference)
 {
-	Analysis *analysis = pstate->p_ref_hook_state;
+	ExprParser *parser = pstate->p_ref_hook_state;
 	const char *name;
 	AttrNumber attnum;
 	Var *var;
 
-	check_qualifier(analysis, reference);
+	check_qualifier(parser, reference);
 	if (IsA(llast(reference->fields), A_Star))
-		vet_refuse(pstate,
-				   reference->location,
-				   "a whole-row reference",
-				   "Name the table's own columns.");
+		expr_refuse(pstate,
+					reference->location,
+					"a whole-row reference",
+					"Name the table's own columns.");
 	name = strVal(llast(reference->fields));
-	attnum = columnpins_resolve(analysis->pins, analysis->relation, name);
+	attnum = column_binding_resolve(parser->bindings, parser->relation, name);
 	if (attnum == InvalidAttrNumber)
 	{
 		if (SystemAttributeByName(name) != NULL)
-			vet_refuse(pstate,
-					   reference->location,
-					   psprintf("system column \"%s\"", name),
-					   "Name the table's own columns.");
-		if (analysis->from != NULL &&
-			strcmp(name,
-				   analysis->from->alias ? analysis->from->alias->aliasname
-										 : analysis->from->relname) == 0)
-			vet_refuse(pstate,
-					   reference->location,
-					   "a whole-row reference",
-					   "Name the table's own columns.");
-		columnpins_refuse_unknown(analysis->relation,
-								  name,
-								  pg_mbstrlen_with_len(pstate->p_sourcetext, reference->location) +
-									  1);
+			expr_refuse(pstate,
+						reference->location,
+						psprintf("system column \"%s\"", name),
+						"Name the table's own columns.");
+		if (parser->from != NULL && strcmp(name,
+										   parser->from->alias ? parser->from->alias->aliasname
+															   : parser->from->relname) == 0)
+			expr_refuse(pstate,
+						reference->location,
+						"a whole-row reference",
+						"Name the table's own columns.");
+		column_binding_refuse_unknown(parser->relation,
+									  name,
+									  pg_mbstrlen_with_len(pstate->p_sourcetext,
+														   reference->location) +
+										  1);
 	}
 
-	var = (Var *) rule_column_reference(analysis->relation, attnum);
+	var = (Var *) expr_column_var(parser->relation, attnum);
 	var->location = reference->location;
 	return (Node *) var;
 }
@@ -130,7 +130,7 @@ require_own_operators(ParseState *pstate, int location, Oid type)
 
 	if (!OidIsValid(public) || list_member_oid(fetch_search_path(false), public))
 		return;
-	foreach (cell, typetree_flatten(type))
+	foreach (cell, type_components(type))
 		if (get_typtype(lfirst_oid(cell)) == TYPTYPE_BASE && !type_is_array(lfirst_oid(cell)) &&
 			get_object_namespace(&(ObjectAddress){TypeRelationId, lfirst_oid(cell)}) == public)
 			ereport(
@@ -149,7 +149,7 @@ resolve_operand(ParseState *pstate, ColumnRef *reference)
 {
 	Node *var = resolve_column(pstate, reference);
 
-	vet_operand_type(pstate, reference->location, exprType(var));
+	expr_check_operand_type(pstate, reference->location, exprType(var));
 	require_own_operators(pstate, reference->location, exprType(var));
 	return var;
 }
@@ -160,13 +160,13 @@ resolve_operand(ParseState *pstate, ColumnRef *reference)
  * literals pass through the parser as parameters.
  */
 static void
-disguise_literal(Analysis *analysis, A_Const *literal)
+disguise_literal(ExprParser *parser, A_Const *literal)
 {
 	ParamRef disguise = {.type = T_ParamRef, .location = literal->location};
 
 	StaticAssertStmt(sizeof(ParamRef) <= sizeof(A_Const), "a ParamRef must fit in an A_Const");
-	analysis->literals = lappend(analysis->literals, literal->val.sval.sval);
-	disguise.number = list_length(analysis->literals);
+	parser->literals = lappend(parser->literals, literal->val.sval.sval);
+	disguise.number = list_length(parser->literals);
 	memcpy(literal, &disguise, sizeof(disguise));
 }
 
@@ -184,14 +184,14 @@ resolve_disguised(ParseState *pstate, ParamRef *disguise)
 }
 
 static Const *
-unmask(const Analysis *analysis, const Param *param)
+unmask(const ExprParser *parser, const Param *param)
 {
 	Const *literal =
 		makeConst(UNKNOWNOID,
 				  -1,
 				  InvalidOid,
 				  -2,
-				  CStringGetDatum(pstrdup(list_nth(analysis->literals, param->paramid - 1))),
+				  CStringGetDatum(pstrdup(list_nth(parser->literals, param->paramid - 1))),
 				  false,
 				  false);
 
@@ -204,7 +204,7 @@ read_literal(ParseState *pstate, Param *param, Oid type, int32 typmod, int locat
 {
 	Const *literal = unmask(pstate->p_ref_hook_state, param);
 
-	vet_literal(pstate, param->location, type, DatumGetCString(literal->constvalue));
+	expr_check_literal(pstate, param->location, type, DatumGetCString(literal->constvalue));
 	return coerce_type(pstate,
 					   (Node *) literal,
 					   UNKNOWNOID,
@@ -217,30 +217,30 @@ read_literal(ParseState *pstate, Param *param, Oid type, int32 typmod, int locat
 
 /* A function that takes "any" leaves its literals untyped. */
 static Node *
-unmask_remaining(Node *node, void *analysis)
+unmask_remaining(Node *node, void *parser)
 {
 	if (node != NULL && IsA(node, Param))
-		return (Node *) unmask(analysis, (Param *) node);
-	return expression_tree_mutator(node, unmask_remaining, analysis);
+		return (Node *) unmask(parser, (Param *) node);
+	return expression_tree_mutator(node, unmask_remaining, parser);
 }
 
 /* The parser would lock a table to cast to its row type. */
 static void
-prepare_type_name(Analysis *analysis, const TypeName *type)
+prepare_type_name(ExprParser *parser, const TypeName *type)
 {
 	char *schema;
 	char *name;
 
 	DeconstructQualifiedName(type->names, &schema, &name);
-	watch_type_name(get_namespace_oid(schema ? schema : "public", true), name);
-	vet_operand_type(analysis->pstate, type->location, typenameTypeId(analysis->pstate, type));
+	inval_depend_on_type_name(get_namespace_oid(schema ? schema : "public", true), name);
+	expr_check_operand_type(parser->pstate, type->location, typenameTypeId(parser->pstate, type));
 }
 
 /* Refuses what would be unsafe even to analyze, and disguises the literals. */
 static bool
 prepare_raw(Node *node, void *arg)
 {
-	Analysis *analysis = arg;
+	ExprParser *parser = arg;
 
 	if (node == NULL)
 		return false;
@@ -248,33 +248,33 @@ prepare_raw(Node *node, void *arg)
 	{
 		case T_A_Const:
 			if (!((A_Const *) node)->isnull && IsA(&((A_Const *) node)->val, String))
-				disguise_literal(analysis, (A_Const *) node);
+				disguise_literal(parser, (A_Const *) node);
 			return false;
 		case T_TypeName:
-			prepare_type_name(analysis, (TypeName *) node);
+			prepare_type_name(parser, (TypeName *) node);
 			return false;
 		case T_SubLink:
-			vet_expression(analysis->pstate, node);
+			expr_check_safety(parser->pstate, node);
 			break;
 		case T_FuncCall:
 			if (((FuncCall *) node)->over != NULL)
-				vet_refuse(analysis->pstate,
-						   exprLocation(node),
-						   psprintf("window function %s",
-									NameListToString(((FuncCall *) node)->funcname)),
-						   "Stream the rows, and compute it in the copy.");
+				expr_refuse(parser->pstate,
+							exprLocation(node),
+							psprintf("window function %s",
+									 NameListToString(((FuncCall *) node)->funcname)),
+							"Stream the rows, and compute it in the copy.");
 			if (((FuncCall *) node)->agg_order != NIL || ((FuncCall *) node)->agg_filter != NULL)
-				vet_refuse(analysis->pstate,
-						   exprLocation(node),
-						   psprintf("aggregate function %s",
-									NameListToString(((FuncCall *) node)->funcname)),
-						   "Stream the rows, and aggregate them in the copy.");
+				expr_refuse(parser->pstate,
+							exprLocation(node),
+							psprintf("aggregate function %s",
+									 NameListToString(((FuncCall *) node)->funcname)),
+							"Stream the rows, and aggregate them in the copy.");
 			break;
 		case T_ParamRef:
-			vet_refuse(analysis->pstate,
-					   exprLocation(node),
-					   "a parameter",
-					   "Write out its value; in a shell, put the option in single quotes.");
+			expr_refuse(parser->pstate,
+						exprLocation(node),
+						"a parameter",
+						"Write out its value; in a shell, put the option in single quotes.");
 			break;
 		case T_A_ArrayExpr:
 		case T_A_Expr:
@@ -297,16 +297,16 @@ prepare_raw(Node *node, void *arg)
 		case T_TypeCast:
 			break;
 		default:
-			vet_refuse(analysis->pstate,
-					   exprLocation(node),
-					   "this kind of expression",
-					   "Use columns, constants, operators and immutable functions.");
+			expr_refuse(parser->pstate,
+						exprLocation(node),
+						"this kind of expression",
+						"Use columns, constants, operators and immutable functions.");
 	}
-	return raw_expression_tree_walker(node, prepare_raw, analysis);
+	return raw_expression_tree_walker(node, prepare_raw, parser);
 }
 
 void
-analyze_begin(Analysis *analysis, const char *option, const char *text)
+expr_parse_begin(ExprParser *parser, const char *option, const char *text)
 {
 	ParseState *pstate = make_parsestate(NULL);
 
@@ -314,127 +314,122 @@ analyze_begin(Analysis *analysis, const char *option, const char *text)
 	pstate->p_pre_columnref_hook = resolve_operand;
 	pstate->p_paramref_hook = resolve_disguised;
 	pstate->p_coerce_param_hook = read_literal;
-	pstate->p_ref_hook_state = analysis;
+	pstate->p_ref_hook_state = parser;
 
-	*analysis = (Analysis){
+	*parser = (ExprParser){
 		.pstate = pstate,
 		.option = option,
-		.settings_level = pinning_pin_all(),
-		.error_context = {.previous = error_context_stack,
-						  .callback = locate_error,
-						  .arg = analysis},
+		.settings_level = fixed_gucs_push(),
+		.error_context = {.previous = error_context_stack, .callback = locate_error, .arg = parser},
 	};
-	error_context_stack = &analysis->error_context;
-	watch_overloads();
+	error_context_stack = &parser->error_context;
+	inval_depend_on_overloads();
 }
 
 void
-analyze_end(Analysis *analysis)
+expr_parse_end(ExprParser *parser)
 {
-	error_context_stack = analysis->error_context.previous;
-	pinning_restore_all(analysis->settings_level);
-	free_parsestate(analysis->pstate);
+	error_context_stack = parser->error_context.previous;
+	fixed_gucs_pop(parser->settings_level);
+	free_parsestate(parser->pstate);
 }
 
 /* Returns a list of RawStmt. */
 List *
-analyze_parse(Analysis *analysis, RawParseMode mode)
+expr_parse_raw(ExprParser *parser, RawParseMode mode)
 {
 	/*
 	 * The grammar builds 1+1+1... to any depth, and exprLocation() would follow
 	 * it off the stack.  Copying checks the depth.
 	 */
-	return copyObject(raw_parser(analysis->pstate->p_sourcetext, mode));
+	return copyObject(raw_parser(parser->pstate->p_sourcetext, mode));
 }
 
 static void
-refuse_clause(Analysis *analysis, const void *clause, const char *name, const char *hint)
+refuse_clause(ExprParser *parser, const void *clause, const char *name, const char *hint)
 {
 	if (clause != NULL)
-		vet_refuse(analysis->pstate, exprLocation(clause), name, hint);
+		expr_refuse(parser->pstate, exprLocation(clause), name, hint);
 }
 
 /* Refuses all but the select list, FROM and WHERE. */
 void
-analyze_refuse_clauses(Analysis *analysis, const SelectStmt *select)
+expr_parse_refuse_clauses(ExprParser *parser, const SelectStmt *select)
 {
 	const char *in_copy = "Stream the rows, and apply it to the copy.";
 
 	if (select->op != SETOP_NONE)
-		vet_refuse(
-			analysis->pstate,
+		expr_refuse(
+			parser->pstate,
 			exprLocation((Node *) select->rarg->targetList),
 			"UNION, INTERSECT or EXCEPT",
 			"Combine the filters with OR or AND, and separate the queries for different tables with semicolons.");
 	if (select->distinctClause != NIL)
-		vet_refuse(analysis->pstate,
-				   exprLocation((Node *) select->targetList),
-				   "DISTINCT",
-				   in_copy);
-	refuse_clause(analysis, select->withClause, "WITH", "Select from the table directly.");
-	refuse_clause(analysis, select->valuesLists, "VALUES", "Select from a table.");
-	refuse_clause(analysis, select->intoClause, "INTO", "Leave it out.");
-	refuse_clause(analysis, select->groupClause, "GROUP BY", in_copy);
-	refuse_clause(analysis, select->havingClause, "HAVING", in_copy);
-	refuse_clause(analysis, select->windowClause, "WINDOW", in_copy);
-	refuse_clause(analysis, select->limitCount, "LIMIT", "Choose the rows with WHERE.");
-	refuse_clause(analysis, select->limitOffset, "OFFSET", "Choose the rows with WHERE.");
-	refuse_clause(analysis,
+		expr_refuse(parser->pstate, exprLocation((Node *) select->targetList), "DISTINCT", in_copy);
+	refuse_clause(parser, select->withClause, "WITH", "Select from the table directly.");
+	refuse_clause(parser, select->valuesLists, "VALUES", "Select from a table.");
+	refuse_clause(parser, select->intoClause, "INTO", "Leave it out.");
+	refuse_clause(parser, select->groupClause, "GROUP BY", in_copy);
+	refuse_clause(parser, select->havingClause, "HAVING", in_copy);
+	refuse_clause(parser, select->windowClause, "WINDOW", in_copy);
+	refuse_clause(parser, select->limitCount, "LIMIT", "Choose the rows with WHERE.");
+	refuse_clause(parser, select->limitOffset, "OFFSET", "Choose the rows with WHERE.");
+	refuse_clause(parser,
 				  select->sortClause,
 				  "ORDER BY",
 				  "Leave it out; events come in commit order.");
-	refuse_clause(analysis, select->lockingClause, "FOR UPDATE or FOR SHARE", "Leave it out.");
+	refuse_clause(parser, select->lockingClause, "FOR UPDATE or FOR SHARE", "Leave it out.");
 }
 
 bool
-analyze_is_star(Analysis *analysis, Node *raw)
+expr_parse_is_star(ExprParser *parser, Node *raw)
 {
 	if (!IsA(raw, ColumnRef) || !IsA(llast(((ColumnRef *) raw)->fields), A_Star))
 		return false;
-	check_qualifier(analysis, (ColumnRef *) raw);
+	check_qualifier(parser, (ColumnRef *) raw);
 	return true;
 }
 
 /* As a select list item, so that it is vetting that refuses an aggregate. */
 static Node *
-transform(Analysis *analysis, Node *raw)
+transform(ExprParser *parser, Node *raw)
 {
 	raw = copyObject(raw);
-	(void) prepare_raw(raw, analysis);
-	expansion_check(raw);
-	return transformExpr(analysis->pstate, raw, EXPR_KIND_SELECT_TARGET);
+	(void) prepare_raw(raw, parser);
+	expr_check_size(raw);
+	return transformExpr(parser->pstate, raw, EXPR_KIND_SELECT_TARGET);
 }
 
 static Expr *
-finish(Analysis *analysis, Node *expr)
+finish(ExprParser *parser, Node *expr)
 {
-	expr = unmask_remaining(expr, analysis);
-	assign_expr_collations(analysis->pstate, expr);
-	vet_expression(analysis->pstate, expr);
+	expr = unmask_remaining(expr, parser);
+	assign_expr_collations(parser->pstate, expr);
+	expr_check_safety(parser->pstate, expr);
 	return (Expr *) expr;
 }
 
 Expr *
-analyze_value(Analysis *analysis, Node *raw)
+expr_parse_value(ExprParser *parser, Node *raw)
 {
 	Node *expr;
 
 	if (IsA(raw, ColumnRef))
-		return (Expr *) resolve_column(analysis->pstate, (ColumnRef *) raw);
+		return (Expr *) resolve_column(parser->pstate, (ColumnRef *) raw);
 	if (IsA(raw, A_Indirection) && IsA(llast(((A_Indirection *) raw)->indirection), A_Star))
-		vet_refuse(analysis->pstate,
-				   exprLocation(raw),
-				   "expanding a value with \".*\"",
-				   "Name its fields one by one.");
+		expr_refuse(parser->pstate,
+					exprLocation(raw),
+					"expanding a value with \".*\"",
+					"Name its fields one by one.");
 
-	expr = transform(analysis, raw);
+	expr = transform(parser, raw);
 	if (exprType(expr) == UNKNOWNOID)
-		expr = coerce_to_specific_type(analysis->pstate, expr, TEXTOID, "SELECT");
-	return finish(analysis, expr);
+		expr = coerce_to_specific_type(parser->pstate, expr, TEXTOID, "SELECT");
+	return finish(parser, expr);
 }
 
 Expr *
-analyze_predicate(Analysis *analysis, Node *raw)
+expr_parse_predicate(ExprParser *parser, Node *raw)
 {
-	return finish(analysis, coerce_to_boolean(analysis->pstate, transform(analysis, raw), "WHERE"));
+	return finish(parser, coerce_to_boolean(parser->pstate, transform(parser, raw), "WHERE"));
 }

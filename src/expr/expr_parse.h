@@ -10,8 +10,8 @@
 
 #include "lookup/column_binding.h"
 
-/* Lives on the stack, between analyze_begin() and analyze_end(). */
-typedef struct Analysis
+/* Lives on the stack, between expr_parse_begin() and expr_parse_end(). */
+typedef struct ExprParser
 {
 	ParseState *pstate;
 	ErrorContextCallback error_context;
@@ -21,17 +21,17 @@ typedef struct Analysis
 	/* The caller sets these before it analyzes an expression. */
 	Relation relation;
 	const RangeVar *from; /* how the text names the table, or NULL */
-	ColumnPins *pins;
+	ColumnBindings *bindings;
 
 	List *literals;
-} Analysis;
+} ExprParser;
 
-extern void analyze_begin(Analysis *analysis, const char *option, const char *text);
-extern void analyze_end(Analysis *analysis);
-extern List *analyze_parse(Analysis *analysis, RawParseMode mode);
-extern void analyze_refuse_clauses(Analysis *analysis, const SelectStmt *select);
-extern bool analyze_is_star(Analysis *analysis, Node *raw);
-extern Expr *analyze_value(Analysis *analysis, Node *raw);
-extern Expr *analyze_predicate(Analysis *analysis, Node *raw);
+extern void expr_parse_begin(ExprParser *parser, const char *option, const char *text);
+extern void expr_parse_end(ExprParser *parser);
+extern List *expr_parse_raw(ExprParser *parser, RawParseMode mode);
+extern void expr_parse_refuse_clauses(ExprParser *parser, const SelectStmt *select);
+extern bool expr_parse_is_star(ExprParser *parser, Node *raw);
+extern Expr *expr_parse_value(ExprParser *parser, Node *raw);
+extern Expr *expr_parse_predicate(ExprParser *parser, Node *raw);
 
 #endif

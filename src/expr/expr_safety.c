@@ -43,7 +43,7 @@ static bool vet_node(Node *node, void *arg);
 static void vet_function(const Vetting *vetting, Oid function, List *args);
 
 void
-vet_refuse(ParseState *pstate, int location, const char *construct, const char *hint)
+expr_refuse(ParseState *pstate, int location, const char *construct, const char *hint)
 {
 	bool located = pstate != NULL && location >= 0;
 
@@ -61,30 +61,30 @@ static void
 refuse(const Vetting *vetting, const char *construct, const char *hint)
 {
 	if (vetting->in_domain_check)
-		vet_refuse(vetting->pstate,
-				   vetting->location,
-				   psprintf("a domain whose CHECK uses %s", construct),
-				   "Cast to the domain's base type instead.");
-	vet_refuse(vetting->pstate, vetting->location, construct, hint);
+		expr_refuse(vetting->pstate,
+					vetting->location,
+					psprintf("a domain whose CHECK uses %s", construct),
+					"Cast to the domain's base type instead.");
+	expr_refuse(vetting->pstate, vetting->location, construct, hint);
 }
 
 /* The server locks a table to look into a value of its row type. */
 void
-vet_operand_type(ParseState *pstate, int location, Oid type)
+expr_check_operand_type(ParseState *pstate, int location, Oid type)
 {
 	ListCell *cell;
 
 	if (type < FirstGenbkiObjectId && !OidIsValid(get_typ_typrelid(type)))
 		return;
-	foreach (cell, typetree_flatten(type))
+	foreach (cell, type_components(type))
 	{
 		Oid relid = get_typ_typrelid(lfirst_oid(cell));
 
 		if (OidIsValid(relid) && get_rel_relkind(relid) != RELKIND_COMPOSITE_TYPE)
-			vet_refuse(pstate,
-					   location,
-					   psprintf("an expression on row type %s", format_type_be(lfirst_oid(cell))),
-					   "Output the column as it is, or declare its type with CREATE TYPE.");
+			expr_refuse(pstate,
+						location,
+						psprintf("an expression on row type %s", format_type_be(lfirst_oid(cell))),
+						"Output the column as it is, or declare its type with CREATE TYPE.");
 	}
 }
 
@@ -99,7 +99,7 @@ vet_cast(const Vetting *vetting, Oid from, Oid to)
 
 /* Output functions are all C, and pinned settings make most of them constant. */
 static void
-vet_printed(const Vetting *vetting, Node *value, Excuse how)
+vet_printed(const Vetting *vetting, Node *value, StableReason how)
 {
 	Oid type = exprType(value);
 	ListCell *cell;
@@ -112,14 +112,14 @@ vet_printed(const Vetting *vetting, Node *value, Excuse how)
 		return;
 	}
 
-	if (type == RECORDOID || type == RECORDARRAYOID || typetree_prints_by_session(type))
+	if (type == RECORDOID || type == RECORDARRAYOID || type_output_depends_on_session(type))
 		refuse(vetting,
 			   psprintf("converting type %s to text", format_type_be(type)),
 			   "Output the value as it is.");
-	if (how == EXCUSE_CASTS_TO_TEXT)
+	if (how == STABLE_CASTS_TO_TEXT)
 		vet_cast(vetting, type, TEXTOID);
-	if (how == EXCUSE_CASTS_TO_JSON)
-		foreach (cell, typetree_flatten(type))
+	if (how == STABLE_CASTS_TO_JSON)
+		foreach (cell, type_components(type))
 			if (lfirst_oid(cell) >= FirstNormalObjectId)
 				vet_cast(vetting, lfirst_oid(cell), JSONOID);
 }
@@ -162,7 +162,7 @@ vet_compared(const Vetting *vetting, List *values)
 	ListCell *cell;
 
 	foreach (cell, values)
-		vet_support(vetting, typetree_comparators(exprType(lfirst(cell))));
+		vet_support(vetting, type_comparators(exprType(lfirst(cell))));
 }
 
 /* An anonymous row's type does not tell what is in it. */
@@ -186,7 +186,7 @@ static void
 vet_function(const Vetting *vetting, Oid function, List *args)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	Excuse excuse = excuse_for(function, args);
+	StableReason excuse = stable_function_reason(function, args);
 	const char *kind = NULL;
 	const char *hint = NULL;
 	Form_pg_proc form;
@@ -197,7 +197,7 @@ vet_function(const Vetting *vetting, Oid function, List *args)
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", function);
 	form = (Form_pg_proc) GETSTRUCT(tuple);
-	watch_function(function);
+	inval_depend_on_function(function);
 
 	if (form->prolang != INTERNALlanguageId && form->prolang != ClanguageId &&
 		(function >= FirstGenbkiObjectId || vetting->planned))
@@ -210,7 +210,7 @@ vet_function(const Vetting *vetting, Oid function, List *args)
 		kind = "set-returning function";
 		hint = "Output the array or document whole.";
 	}
-	else if (form->provolatile != PROVOLATILE_IMMUTABLE && excuse == EXCUSE_NONE)
+	else if (form->provolatile != PROVOLATILE_IMMUTABLE && excuse == STABLE_NONE)
 	{
 		kind = form->provolatile == PROVOLATILE_STABLE ? "stable function" : "volatile function";
 		hint = mutable_function_hint(form);
@@ -226,7 +226,7 @@ vet_function(const Vetting *vetting, Oid function, List *args)
 
 	if (kind != NULL)
 		refuse(vetting, psprintf("%s %s", kind, format_procedure(function)), hint);
-	if (excuse > EXCUSE_CONSTANT)
+	if (excuse > STABLE_CONSTANT)
 		foreach (cell, args)
 			vet_printed(vetting, lfirst(cell), excuse);
 	else if (generic)
@@ -238,7 +238,7 @@ static void
 vet_domain(const Vetting *vetting, Oid type)
 {
 	Vetting inner = *vetting;
-	Expr *checks = (Expr *) typetree_domain_checks(type);
+	Expr *checks = (Expr *) type_domain_checks(type);
 
 	inner.in_domain_check = true;
 	inner.planned = false;
@@ -254,12 +254,12 @@ vet_read_from_text(const Vetting *vetting, Oid type)
 {
 	ListCell *cell;
 
-	vet_operand_type(vetting->pstate, vetting->location, type);
-	foreach (cell, typetree_flatten(type))
+	expr_check_operand_type(vetting->pstate, vetting->location, type);
+	foreach (cell, type_components(type))
 	{
 		vet_domain(vetting, lfirst_oid(cell));
 		if (type_is_range(lfirst_oid(cell)))
-			vet_support(vetting, typetree_comparators(lfirst_oid(cell)));
+			vet_support(vetting, type_comparators(lfirst_oid(cell)));
 	}
 }
 
@@ -273,8 +273,8 @@ vet_built_from_text(const Vetting *vetting, Oid type)
 	vet_read_from_text(vetting, type);
 	inner.in_domain_check = true;
 	inner.planned = true;
-	foreach (cell, typetree_flatten(type))
-		(void) vet_node((Node *) typetree_domain_checks(lfirst_oid(cell)), &inner);
+	foreach (cell, type_components(type))
+		(void) vet_node((Node *) type_domain_checks(lfirst_oid(cell)), &inner);
 }
 
 static void
@@ -288,7 +288,7 @@ vet_call(const Vetting *vetting, Oid function, List *args, Oid result)
 
 	/* A range's constructor compares its bounds. */
 	if (type_is_range(result))
-		vet_support(vetting, typetree_comparators(result));
+		vet_support(vetting, type_comparators(result));
 }
 
 /* Lists of constants, and many views on a table, are looked up by hash. */
@@ -309,9 +309,9 @@ vet_io_cast(const Vetting *vetting, CoerceViaIO *cast)
 {
 	ListCell *cell;
 
-	vet_printed(vetting, (Node *) cast->arg, EXCUSE_PRINTS);
+	vet_printed(vetting, (Node *) cast->arg, STABLE_PRINTS);
 	vet_built_from_text(vetting, cast->resulttype);
-	foreach (cell, typetree_flatten(cast->resulttype))
+	foreach (cell, type_components(cast->resulttype))
 	{
 		Oid type = lfirst_oid(cell);
 		Oid input;
@@ -342,13 +342,13 @@ names_a_moment(const char *literal)
 
 /* Must precede the call of the type's input function. */
 void
-vet_literal(ParseState *pstate, int location, Oid type, const char *literal)
+expr_check_literal(ParseState *pstate, int location, Oid type, const char *literal)
 {
 	Vetting vetting = {.pstate = pstate, .location = location};
 	ListCell *cell;
 
 	vet_read_from_text(&vetting, type);
-	foreach (cell, typetree_flatten(type))
+	foreach (cell, type_components(type))
 		if (TypeCategory(lfirst_oid(cell)) == TYPCATEGORY_DATETIME && names_a_moment(literal))
 			refuse(&vetting,
 				   psprintf("the changing literal '%s'", literal),
@@ -363,7 +363,7 @@ vet_row_comparison(const Vetting *vetting, RowCompareExpr *comparison)
 	foreach (cell, comparison->opnos)
 		vet_function(vetting, get_opcode(lfirst_oid(cell)), NIL);
 	foreach (cell, comparison->opfamilies)
-		vet_support(vetting, typetree_family_functions(NIL, lfirst_oid(cell)));
+		vet_support(vetting, opfamily_functions(NIL, lfirst_oid(cell)));
 	vet_compared(vetting, comparison->largs);
 }
 
@@ -497,7 +497,7 @@ vet_node(Node *node, void *arg)
 	if (operands_first)
 		(void) expression_tree_walker(node, vet_node, &vetting);
 	vet_own_part(&vetting, node);
-	vet_operand_type(vetting.pstate, vetting.location, exprType(node));
+	expr_check_operand_type(vetting.pstate, vetting.location, exprType(node));
 	return !operands_first && expression_tree_walker(node, vet_node, &vetting);
 }
 
@@ -514,7 +514,7 @@ vet_tree(ParseState *pstate, Node *expr, bool planned)
 }
 
 void
-vet_expression(ParseState *pstate, Node *expr)
+expr_check_safety(ParseState *pstate, Node *expr)
 {
 	vet_tree(pstate, expr, false);
 }
@@ -524,7 +524,7 @@ vet_expression(ParseState *pstate, Node *expr)
  * in the bodies of built-in SQL functions, so vetting comes again.
  */
 Expr *
-vet_and_plan(Expr *expr)
+expr_check_and_plan(Expr *expr)
 {
 	vet_tree(NULL, (Node *) expr, false);
 	if (IsA(expr, Var))

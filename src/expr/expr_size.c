@@ -78,7 +78,7 @@ count_nodes(Node *node, void *arg)
 
 /* The depth of the raw expression must have been checked. */
 void
-expansion_check(Node *raw)
+expr_check_size(Node *raw)
 {
 	Tally tally = {.copies = 1};
 

@@ -7,6 +7,6 @@
 
 #include "nodes/nodes.h"
 
-extern void expansion_check(Node *raw);
+extern void expr_check_size(Node *raw);
 
 #endif

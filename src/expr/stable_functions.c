@@ -22,33 +22,33 @@ is_locale_free_pattern(Node *pattern)
 	return strstr(written, "TM") == NULL && strstr(written, "tm") == NULL;
 }
 
-Excuse
-excuse_for(Oid function, List *args)
+StableReason
+stable_function_reason(Oid function, List *args)
 {
 	switch (function)
 	{
 		case F_TO_CHAR_INTERVAL_TEXT:
 		case F_TO_CHAR_TIMESTAMP_TEXT:
-			return args != NIL && is_locale_free_pattern(llast(args)) ? EXCUSE_CONSTANT
-																	  : EXCUSE_NONE;
+			return args != NIL && is_locale_free_pattern(llast(args)) ? STABLE_CONSTANT
+																	  : STABLE_NONE;
 		case F_CONVERT_FROM:
 		case F_CONVERT_TO:
 		case F_LENGTH_BYTEA_NAME:
 		case F_ENUM_FIRST:
 		case F_ENUM_LAST:
-			return EXCUSE_CONSTANT;
+			return STABLE_CONSTANT;
 		case F_ARRAY_TO_STRING_ANYARRAY_TEXT:
 		case F_ARRAY_TO_STRING_ANYARRAY_TEXT_TEXT:
 		case F_CONCAT:
 		case F_CONCAT_WS:
 		case F_FORMAT_TEXT:
 		case F_FORMAT_TEXT_ANY:
-			return EXCUSE_PRINTS;
+			return STABLE_PRINTS;
 		case F_ANYTEXTCAT:
 		case F_TEXTANYCAT:
 		case F_QUOTE_LITERAL_ANYELEMENT:
 		case F_QUOTE_NULLABLE_ANYELEMENT:
-			return EXCUSE_CASTS_TO_TEXT;
+			return STABLE_CASTS_TO_TEXT;
 		case F_ARRAY_TO_JSON_ANYARRAY:
 		case F_JSON_BUILD_ARRAY_:
 		case F_JSON_BUILD_ARRAY_ANY:
@@ -61,8 +61,8 @@ excuse_for(Oid function, List *args)
 		case F_ROW_TO_JSON_RECORD:
 		case F_TO_JSON:
 		case F_TO_JSONB:
-			return EXCUSE_CASTS_TO_JSON;
+			return STABLE_CASTS_TO_JSON;
 		default:
-			return EXCUSE_NONE;
+			return STABLE_NONE;
 	}
 }

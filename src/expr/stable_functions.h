@@ -8,15 +8,15 @@
 #include "nodes/pg_list.h"
 
 /* Why a built-in function that is only stable does no harm. */
-typedef enum Excuse
+typedef enum StableReason
 {
-	EXCUSE_NONE,
-	EXCUSE_CONSTANT, /* what it depends on is the same for every session */
-	EXCUSE_PRINTS, /* it prints its arguments */
-	EXCUSE_CASTS_TO_TEXT,
-	EXCUSE_CASTS_TO_JSON,
-} Excuse;
+	STABLE_NONE,
+	STABLE_CONSTANT, /* what it depends on is the same for every session */
+	STABLE_PRINTS, /* it prints its arguments */
+	STABLE_CASTS_TO_TEXT,
+	STABLE_CASTS_TO_JSON,
+} StableReason;
 
-extern Excuse excuse_for(Oid function, List *args);
+extern StableReason stable_function_reason(Oid function, List *args);
 
 #endif

@@ -18,7 +18,7 @@
 #define FORMAT_LINES 0x02
 
 /* Values are printed under fixed settings, not the connection's. */
-#define FORMAT_PINNED 0x04
+#define FORMAT_FIXED_GUCS 0x04
 
 /* Consumers find old rows by the named table's identity, not by the key. */
 #define FORMAT_DECLARES_IDENTITY 0x08
@@ -27,26 +27,26 @@
 #define FORMAT_TOLERATES_NO_IDENTITY 0x10
 
 /* The steps of a transaction that is sent before it commits. */
-typedef enum MilestoneKind
+typedef enum TxnStepKind
 {
-	MILESTONE_BEGIN_PREPARE,
-	MILESTONE_PREPARE,
-	MILESTONE_COMMIT_PREPARED,
-	MILESTONE_ROLLBACK_PREPARED,
-	MILESTONE_BLOCK_START,
-	MILESTONE_BLOCK_STOP,
-	MILESTONE_STREAM_COMMIT,
-	MILESTONE_STREAM_PREPARE,
-	MILESTONE_STREAM_ABORT,
-} MilestoneKind;
+	TXN_BEGIN_PREPARE,
+	TXN_PREPARE,
+	TXN_COMMIT_PREPARED,
+	TXN_ROLLBACK_PREPARED,
+	TXN_BLOCK_START,
+	TXN_BLOCK_STOP,
+	TXN_STREAM_COMMIT,
+	TXN_STREAM_PREPARE,
+	TXN_STREAM_ABORT,
+} TxnStepKind;
 
-typedef struct Milestone
+typedef struct TxnStep
 {
-	MilestoneKind kind;
+	TxnStepKind kind;
 	ReorderBufferTXN *txn; /* may be a subtransaction in an abort */
 	XLogRecPtr lsn;
 	TimestampTz prepare_time; /* in a rollback */
-} Milestone;
+} TxnStep;
 
 /* A running format.  Each has this as the first member of its own state. */
 typedef struct Formatter
@@ -82,7 +82,7 @@ typedef struct Format
 	void (*commit)(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn);
 
 	/* Optional: without it, the format is given only committed transactions. */
-	void (*milestone)(Formatter *self, const Milestone *milestone);
+	void (*txn_step)(Formatter *self, const TxnStep *txn_step);
 
 	/*
 	 * A row takes three steps, because the middle one may fail and be undone:

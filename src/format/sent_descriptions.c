@@ -16,28 +16,28 @@
 
 #define MIN_SWEEP_SIZE 256
 
-typedef struct AnnouncementKey
+typedef struct DescriptionKey
 {
 	Oid relid;
 	Oid view;
-} AnnouncementKey;
+} DescriptionKey;
 
-typedef struct Announcement
+typedef struct SentDescription
 {
-	AnnouncementKey key;
+	DescriptionKey key;
 	uint64 name;
 	char *description;
 	size_t length;
-} Announcement;
+} SentDescription;
 
 /* Names are hashed, since a collision only repeats a description. */
 typedef struct NameHolder
 {
 	uint64 name;
-	Announcement *announcement;
+	SentDescription *description;
 } NameHolder;
 
-struct Announced
+struct SentDescriptions
 {
 	MemoryContext context;
 	HTAB *entries;
@@ -56,42 +56,42 @@ create_table(size_t keysize, size_t entrysize)
 					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
-Announced *
-announced_create(void)
+SentDescriptions *
+sent_descriptions_create(void)
 {
-	Announced *announced = palloc(sizeof(Announced));
+	SentDescriptions *sent = palloc(sizeof(SentDescriptions));
 
-	announced->context = CurrentMemoryContext;
-	announced->entries = create_table(sizeof(AnnouncementKey), sizeof(Announcement));
-	announced->holders = create_table(sizeof(uint64), sizeof(NameHolder));
-	announced->sweep_at = MIN_SWEEP_SIZE;
-	return announced;
+	sent->context = CurrentMemoryContext;
+	sent->entries = create_table(sizeof(DescriptionKey), sizeof(SentDescription));
+	sent->holders = create_table(sizeof(uint64), sizeof(NameHolder));
+	sent->sweep_at = MIN_SWEEP_SIZE;
+	return sent;
 }
 
 static void
-forget(Announced *announced, Announcement *entry)
+forget(SentDescriptions *sent, SentDescription *entry)
 {
 	pfree(entry->description);
-	(void) hash_search(announced->holders, &entry->name, HASH_REMOVE, NULL);
-	(void) hash_search(announced->entries, &entry->key, HASH_REMOVE, NULL);
+	(void) hash_search(sent->holders, &entry->name, HASH_REMOVE, NULL);
+	(void) hash_search(sent->entries, &entry->key, HASH_REMOVE, NULL);
 }
 
 /* Otherwise tables that come and go would add up. */
 static void
-forget_dropped(Announced *announced)
+forget_dropped(SentDescriptions *sent)
 {
 	HASH_SEQ_STATUS scan;
-	Announcement *entry;
+	SentDescription *entry;
 
-	hash_seq_init(&scan, announced->entries);
+	hash_seq_init(&scan, sent->entries);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
 		Oid relid = OidIsValid(entry->key.view) ? entry->key.view : entry->key.relid;
 
-		if (!relations_exists(relid))
-			forget(announced, entry);
+		if (!rel_exists(relid))
+			forget(sent, entry);
 	}
-	announced->sweep_at = Max(MIN_SWEEP_SIZE, 2 * hash_get_num_entries(announced->entries));
+	sent->sweep_at = Max(MIN_SWEEP_SIZE, 2 * hash_get_num_entries(sent->entries));
 }
 
 static uint64
@@ -109,37 +109,38 @@ hash_name(const Shape *shape)
 }
 
 static void
-remember(Announced *announced, AnnouncementKey key, const Shape *shape, const Fragment *description)
+remember(SentDescriptions *sent, DescriptionKey key, const Shape *shape,
+		 const Fragment *description)
 {
 	uint64 name = hash_name(shape);
-	NameHolder *holder = hash_search(announced->holders, &name, HASH_FIND, NULL);
-	char *copy = MemoryContextAlloc(announced->context, description->length);
-	Announcement *entry;
+	NameHolder *holder = hash_search(sent->holders, &name, HASH_FIND, NULL);
+	char *copy = MemoryContextAlloc(sent->context, description->length);
+	SentDescription *entry;
 
 	if (holder != NULL)
-		forget(announced, holder->announcement);
+		forget(sent, holder->description);
 	memcpy(copy, description->data, description->length);
-	entry = hash_search(announced->entries, &key, HASH_ENTER, NULL);
-	*entry = (Announcement){key, name, copy, description->length};
-	holder = hash_search(announced->holders, &name, HASH_ENTER, NULL);
-	holder->announcement = entry;
+	entry = hash_search(sent->entries, &key, HASH_ENTER, NULL);
+	*entry = (SentDescription){key, name, copy, description->length};
+	holder = hash_search(sent->holders, &name, HASH_ENTER, NULL);
+	holder->description = entry;
 }
 
 /* Records the description, and returns whether it is news to the consumer. */
 bool
-announced_update(Announced *announced, const Shape *shape, const Fragment *description)
+sent_descriptions_update(SentDescriptions *sent, const Shape *shape, const Fragment *description)
 {
-	AnnouncementKey key = {shape->relid, shape->view};
-	Announcement *entry = hash_search(announced->entries, &key, HASH_FIND, NULL);
+	DescriptionKey key = {shape->relid, shape->view};
+	SentDescription *entry = hash_search(sent->entries, &key, HASH_FIND, NULL);
 
 	if (entry != NULL && entry->length == description->length &&
 		memcmp(entry->description, description->data, entry->length) == 0)
 		return false;
 
 	if (entry != NULL)
-		forget(announced, entry);
-	else if (hash_get_num_entries(announced->entries) >= announced->sweep_at)
-		forget_dropped(announced);
-	remember(announced, key, shape, description);
+		forget(sent, entry);
+	else if (hash_get_num_entries(sent->entries) >= sent->sweep_at)
+		forget_dropped(sent);
+	remember(sent, key, shape, description);
 	return true;
 }

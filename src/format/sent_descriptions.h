@@ -8,9 +8,10 @@
 #include "base/event.h"
 #include "format/writer.h"
 
-typedef struct Announced Announced;
+typedef struct SentDescriptions SentDescriptions;
 
-extern Announced *announced_create(void);
-extern bool announced_update(Announced *announced, const Shape *shape, const Fragment *description);
+extern SentDescriptions *sent_descriptions_create(void);
+extern bool sent_descriptions_update(SentDescriptions *sent, const Shape *shape,
+									 const Fragment *description);
 
 #endif

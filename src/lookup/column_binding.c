@@ -15,81 +15,81 @@
 #include "lookup/column_binding.h"
 #include "lookup/rel_lookup.h"
 
-typedef struct PinKey
+typedef struct BindingKey
 {
 	Oid relid;
 	NameData name;
-} PinKey;
+} BindingKey;
 
-typedef struct Pin
+typedef struct Binding
 {
-	PinKey key;
+	BindingKey key;
 	AttrNumber attnum;
-} Pin;
+} Binding;
 
-struct ColumnPins
+struct ColumnBindings
 {
-	HTAB *pins;
+	HTAB *bindings;
 	bool frozen;
 };
 
-ColumnPins *
-columnpins_create(void)
+ColumnBindings *
+column_binding_create(void)
 {
-	ColumnPins *pins = palloc0(sizeof(ColumnPins));
+	ColumnBindings *bindings = palloc0(sizeof(ColumnBindings));
 	HASHCTL control = {
-		.keysize = sizeof(PinKey),
-		.entrysize = sizeof(Pin),
+		.keysize = sizeof(BindingKey),
+		.entrysize = sizeof(Binding),
 		.hcxt = CurrentMemoryContext,
 	};
 
-	pins->pins = hash_create("filterdecode column pins",
-							 16,
-							 &control,
-							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	return pins;
+	bindings->bindings = hash_create("filterdecode column pins",
+									 16,
+									 &control,
+									 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	return bindings;
 }
 
 /* Ends the start: names that are resolved later are not remembered. */
 void
-columnpins_freeze(ColumnPins *pins)
+column_binding_freeze(ColumnBindings *bindings)
 {
-	pins->frozen = true;
+	bindings->frozen = true;
 }
 
-static Pin *
-find_pin(ColumnPins *pins, Oid relid, const char *name, HASHACTION action)
+static Binding *
+find_binding(ColumnBindings *bindings, Oid relid, const char *name, HASHACTION action)
 {
-	PinKey key = {.relid = relid};
+	BindingKey key = {.relid = relid};
 
 	namestrcpy(&key.name, name);
-	return hash_search(pins->pins, &key, action, NULL);
+	return hash_search(bindings->bindings, &key, action, NULL);
 }
 
 /* A partition or child that is created later goes by its ancestors' pins. */
 static void
-pin_in_ancestors(ColumnPins *pins, Oid relid, const char *name)
+bind_in_ancestors(ColumnBindings *bindings, Oid relid, const char *name)
 {
 	ListCell *cell;
 
-	foreach (cell, relations_ancestors(relid))
+	foreach (cell, rel_ancestors(relid))
 	{
 		AttrNumber attnum = get_attnum(lfirst_oid(cell), name);
 
 		if (attnum > 0)
-			find_pin(pins, lfirst_oid(cell), name, HASH_ENTER)->attnum = attnum;
+			find_binding(bindings, lfirst_oid(cell), name, HASH_ENTER)->attnum = attnum;
 	}
 }
 
 static AttrNumber
-inherited_column(ColumnPins *pins, Oid relid, const char *name)
+inherited_column(ColumnBindings *bindings, Oid relid, const char *name)
 {
 	ListCell *cell;
 
-	foreach (cell, relations_ancestors(relid))
+	foreach (cell, rel_ancestors(relid))
 	{
-		Pin *pin = find_pin(pins, lfirst_oid(cell), name, HASH_FIND);
-		char *renamed = pin ? get_attname(lfirst_oid(cell), pin->attnum, true) : NULL;
+		Binding *binding = find_binding(bindings, lfirst_oid(cell), name, HASH_FIND);
+		char *renamed = binding ? get_attname(lfirst_oid(cell), binding->attnum, true) : NULL;
 		AttrNumber attnum = renamed ? get_attnum(relid, renamed) : InvalidAttrNumber;
 
 		if (attnum > 0)
@@ -100,45 +100,45 @@ inherited_column(ColumnPins *pins, Oid relid, const char *name)
 
 /* Returns 0 if the table has no such column of its own. */
 AttrNumber
-columnpins_resolve(ColumnPins *pins, Relation relation, const char *name)
+column_binding_resolve(ColumnBindings *bindings, Relation relation, const char *name)
 {
 	TupleDesc desc = RelationGetDescr(relation);
 	Oid relid = RelationGetRelid(relation);
-	Pin *pin = find_pin(pins, relid, name, HASH_FIND);
+	Binding *binding = find_binding(bindings, relid, name, HASH_FIND);
 	AttrNumber attnum;
 
-	if (pin != NULL && pin->attnum <= desc->natts &&
-		!TupleDescAttr(desc, pin->attnum - 1)->attisdropped)
-		return pin->attnum;
+	if (binding != NULL && binding->attnum <= desc->natts &&
+		!TupleDescAttr(desc, binding->attnum - 1)->attisdropped)
+		return binding->attnum;
 
-	attnum = inherited_column(pins, relid, name);
+	attnum = inherited_column(bindings, relid, name);
 	if (attnum == InvalidAttrNumber)
 		attnum = get_attnum(relid, name);
 	if (attnum <= 0 || attnum > desc->natts)
 		return InvalidAttrNumber;
-	if (!pins->frozen)
+	if (!bindings->frozen)
 	{
-		find_pin(pins, relid, name, HASH_ENTER)->attnum = attnum;
-		pin_in_ancestors(pins, relid, name);
+		find_binding(bindings, relid, name, HASH_ENTER)->attnum = attnum;
+		bind_in_ancestors(bindings, relid, name);
 	}
 	return attnum;
 }
 
 /* "position" is the name's in the rule's text, counted from 1, or else 0. */
 void
-columnpins_refuse_unknown(Relation relation, const char *name, int position)
+column_binding_refuse_unknown(Relation relation, const char *name, int position)
 {
 	TupleDesc desc = RelationGetDescr(relation);
-	Suggestion suggestion = {.given = name};
+	ClosestMatch closest = {.given = name};
 
 	for (int i = 0; i < desc->natts; i++)
 		if (!TupleDescAttr(desc, i)->attisdropped)
-			suggest_consider(&suggestion, NameStr(TupleDescAttr(desc, i)->attname));
+			closest_match_consider(&closest, NameStr(TupleDescAttr(desc, i)->attname));
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_COLUMN),
 			errmsg("column \"%s\" does not exist in table \"%s\"",
 				   name,
-				   relations_label(relations_require(RelationGetRelid(relation)))),
-			suggest_errhint(&suggestion, "Correct the rule, or exclude the table."),
+				   rel_label(rel_require(RelationGetRelid(relation)))),
+			closest_match_errhint(&closest, "Correct the rule, or exclude the table."),
 			errposition(position));
 }

@@ -8,12 +8,13 @@
 #include "access/attnum.h"
 #include "utils/relcache.h"
 
-typedef struct ColumnPins ColumnPins;
+typedef struct ColumnBindings ColumnBindings;
 
-extern ColumnPins *columnpins_create(void);
-extern void columnpins_freeze(ColumnPins *pins);
-extern AttrNumber columnpins_resolve(ColumnPins *pins, Relation relation, const char *name);
-extern void columnpins_refuse_unknown(Relation relation, const char *name,
-									  int position) pg_attribute_cold;
+extern ColumnBindings *column_binding_create(void);
+extern void column_binding_freeze(ColumnBindings *bindings);
+extern AttrNumber column_binding_resolve(ColumnBindings *bindings, Relation relation,
+										 const char *name);
+extern void column_binding_refuse_unknown(Relation relation, const char *name,
+										  int position) pg_attribute_cold;
 
 #endif

@@ -26,9 +26,9 @@ stop_if_aborted(TransactionId xid)
 				errmsg("transaction %u aborted while it was being decoded", xid));
 }
 
-/* Returns the argument for inflight_end_reading(), which an error may skip. */
+/* Returns the argument for concurrent_abort_resume(), which an error may skip. */
 TransactionId
-inflight_begin_reading(void)
+concurrent_abort_suspend(void)
 {
 	TransactionId xid = CheckXidAlive;
 
@@ -39,7 +39,7 @@ inflight_begin_reading(void)
 
 /* Keep nothing of what was read until this has returned. */
 void
-inflight_end_reading(TransactionId xid)
+concurrent_abort_resume(TransactionId xid)
 {
 	CheckXidAlive = xid;
 	stop_if_aborted(xid);

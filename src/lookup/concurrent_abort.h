@@ -5,7 +5,7 @@
 #ifndef FILTERDECODE_CONCURRENT_ABORT_H
 #define FILTERDECODE_CONCURRENT_ABORT_H
 
-extern TransactionId inflight_begin_reading(void);
-extern void inflight_end_reading(TransactionId xid);
+extern TransactionId concurrent_abort_suspend(void);
+extern void concurrent_abort_resume(TransactionId xid);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct WatchedObject
 	uint32 id; /* a relation's OID, else the syscache's hash value */
 } WatchedObject;
 
-struct Watch
+struct InvalQueue
 {
 	bool everything;
 	bool overloads; /* any new function, operator, collation or label matters */
@@ -43,7 +43,7 @@ struct Watch
  * Callbacks cannot be unregistered, and an error skips the plugin's shutdown,
  * so this is cleared when the memory that it points to goes away.
  */
-static Watch *current;
+static InvalQueue *current;
 
 static void
 take_note(int cache, uint32 id)
@@ -111,32 +111,32 @@ register_callbacks(void)
 }
 
 static void
-stop_watching(void *watch)
+stop_watching(void *queue)
 {
-	if (current == watch)
+	if (current == queue)
 		current = NULL;
 }
 
 /* The watch lasts as long as the current memory context. */
-Watch *
-watch_start(void)
+InvalQueue *
+inval_queue_create(void)
 {
-	Watch *watch = palloc0(sizeof(Watch));
+	InvalQueue *queue = palloc0(sizeof(InvalQueue));
 
-	watch->context = CurrentMemoryContext;
-	watch->everything = true;
-	watch->on_free.func = stop_watching;
-	watch->on_free.arg = watch;
-	MemoryContextRegisterResetCallback(watch->context, &watch->on_free);
+	queue->context = CurrentMemoryContext;
+	queue->everything = true;
+	queue->on_free.func = stop_watching;
+	queue->on_free.arg = queue;
+	MemoryContextRegisterResetCallback(queue->context, &queue->on_free);
 	register_callbacks();
-	current = watch;
-	return watch;
+	current = queue;
+	return queue;
 }
 
 bool
-watch_has_news(const Watch *watch)
+inval_queue_is_pending(const InvalQueue *queue)
 {
-	return watch->everything || watch->nnotes > 0;
+	return queue->everything || queue->nnotes > 0;
 }
 
 /*
@@ -144,31 +144,31 @@ watch_has_news(const Watch *watch)
  * the relations that changed, none of which anything else depends on.
  */
 bool
-watch_take_news(Watch *watch, List **relids)
+inval_queue_drain(InvalQueue *queue, List **relids)
 {
-	bool everything = watch->everything;
+	bool everything = queue->everything;
 
 	*relids = NIL;
-	for (int i = 0; i < watch->nnotes && !everything; i++)
+	for (int i = 0; i < queue->nnotes && !everything; i++)
 	{
-		WatchedObject *note = &watch->notes[i];
+		WatchedObject *note = &queue->notes[i];
 
-		if (watch->objects && hash_search(watch->objects, note, HASH_FIND, NULL))
+		if (queue->objects && hash_search(queue->objects, note, HASH_FIND, NULL))
 			everything = true;
 		else if (note->cache == RELATION_CACHE)
 			*relids = lappend_oid(*relids, note->id);
 	}
-	watch->everything = false;
-	watch->nnotes = 0;
+	queue->everything = false;
+	queue->nnotes = 0;
 	return everything;
 }
 
 /* For when all that depended on the watched objects is gone. */
 void
-watch_forget_objects(Watch *watch)
+inval_forget_dependencies(InvalQueue *queue)
 {
-	hash_destroy(watch->objects);
-	watch->objects = NULL;
+	hash_destroy(queue->objects);
+	queue->objects = NULL;
 }
 
 static void
@@ -202,25 +202,25 @@ watch_user_object(int cache, Oid oid)
 }
 
 void
-watch_relation(Oid relid)
+inval_depend_on_relation(Oid relid)
 {
 	watch_object(RELATION_CACHE, relid);
 }
 
 void
-watch_type(Oid type)
+inval_depend_on_type(Oid type)
 {
 	watch_user_object(TYPEOID, type);
 }
 
 void
-watch_function(Oid function)
+inval_depend_on_function(Oid function)
 {
 	watch_user_object(PROCOID, function);
 }
 
 void
-watch_overloads(void)
+inval_depend_on_overloads(void)
 {
 	if (current != NULL)
 		current->overloads = true;
@@ -228,7 +228,7 @@ watch_overloads(void)
 
 /* Not all types, because each temporary table brings two. */
 void
-watch_type_name(Oid namespace, const char *name)
+inval_depend_on_type_name(Oid namespace, const char *name)
 {
 	NameData padded;
 

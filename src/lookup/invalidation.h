@@ -7,23 +7,23 @@
 
 #include "nodes/pg_list.h"
 
-typedef struct Watch Watch;
+typedef struct InvalQueue InvalQueue;
 
-extern Watch *watch_start(void);
-extern bool watch_has_news(const Watch *watch);
-extern bool watch_take_news(Watch *watch, List **relids);
-extern void watch_forget_objects(Watch *watch);
+extern InvalQueue *inval_queue_create(void);
+extern bool inval_queue_is_pending(const InvalQueue *queue);
+extern bool inval_queue_drain(InvalQueue *queue, List **relids);
+extern void inval_forget_dependencies(InvalQueue *queue);
 
 /*
  * Declare that rules or plans depend on an object other than their own table.
  * Where no stream is running these do nothing.
  */
-extern void watch_relation(Oid relid);
-extern void watch_type(Oid type);
-extern void watch_function(Oid function);
+extern void inval_depend_on_relation(Oid relid);
+extern void inval_depend_on_type(Oid type);
+extern void inval_depend_on_function(Oid function);
 
 /* Declare that a rule's text has names whose meaning new objects can change. */
-extern void watch_overloads(void);
-extern void watch_type_name(Oid namespace, const char *name);
+extern void inval_depend_on_overloads(void);
+extern void inval_depend_on_type_name(Oid namespace, const char *name);
 
 #endif

@@ -67,7 +67,7 @@ describe(Form_pg_class form)
 
 /* Returns NULL if there is no such relation. */
 RelationName *
-relations_describe(Oid relid)
+rel_lookup(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	RelationName *relation;
@@ -81,7 +81,7 @@ relations_describe(Oid relid)
 
 /* Not through the syscache, which remembers each dropped relation for ever. */
 bool
-relations_exists(Oid relid)
+rel_exists(Oid relid)
 {
 	Relation catalog = table_open(RelationRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -106,9 +106,9 @@ report_dropped(Oid relid)
 }
 
 RelationName *
-relations_require(Oid relid)
+rel_require(Oid relid)
 {
-	RelationName *relation = relations_describe(relid);
+	RelationName *relation = rel_lookup(relid);
 
 	if (relation == NULL)
 		report_dropped(relid);
@@ -117,7 +117,7 @@ relations_require(Oid relid)
 
 /* Close the result with RelationClose(). */
 Relation
-relations_open(Oid relid)
+rel_open_unlocked(Oid relid)
 {
 	Relation relation = RelationIdGetRelation(relid);
 
@@ -128,7 +128,7 @@ relations_open(Oid relid)
 
 /* Without a schema, looks in pg_catalog and then in public. */
 RelationName *
-relations_find(const char *schema, const char *name)
+rel_lookup_by_name(const char *schema, const char *name)
 {
 	Oid relid = schema ? InvalidOid : get_relname_relid(name, PG_CATALOG_NAMESPACE);
 
@@ -137,7 +137,7 @@ relations_find(const char *schema, const char *name)
 								  GetSysCacheOid1(NAMESPACENAME,
 												  Anum_pg_namespace_oid,
 												  CStringGetDatum(schema ? schema : "public")));
-	return OidIsValid(relid) ? relations_describe(relid) : NULL;
+	return OidIsValid(relid) ? rel_lookup(relid) : NULL;
 }
 
 static int
@@ -174,20 +174,20 @@ scan_relations(bool (*wanted)(Form_pg_class))
 
 /* RelationNames of the publishable tables, in order of name. */
 List *
-relations_all_tables(void)
+rel_list_tables(void)
 {
 	return scan_relations(is_publishable);
 }
 
 /* The same and the unlogged tables, which can become publishable. */
 List *
-relations_all_tables_with_unlogged(void)
+rel_list_tables_with_unlogged(void)
 {
 	return scan_relations(is_user_table);
 }
 
 List *
-relations_all_views(void)
+rel_list_views(void)
 {
 	return scan_relations(is_user_view);
 }
@@ -218,7 +218,7 @@ append_parents(List *relids, Relation catalog, Oid child)
 
 /* OIDs of a table's partition or inheritance ancestors, the nearest first. */
 List *
-relations_ancestors(Oid relid)
+rel_ancestors(Oid relid)
 {
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	List *ancestors = append_parents(NIL, catalog, relid);
@@ -234,26 +234,26 @@ relations_ancestors(Oid relid)
 
 /* The name as messages give it, between quotes of their own. */
 char *
-relations_label(const RelationName *relation)
+rel_label(const RelationName *relation)
 {
 	return psprintf("%s.%s", relation->schema, relation->name);
 }
 
 /* The name as SQL needs it. */
 char *
-relations_quoted(const RelationName *relation)
+rel_quoted_name(const RelationName *relation)
 {
 	return quote_qualified_identifier(relation->schema, relation->name);
 }
 
 void
-relations_require_publishable(const RelationName *relation)
+rel_require_publishable(const RelationName *relation)
 {
 	if (!relation->publishable)
 		ereport(
 			ERROR,
 			errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("cannot stream relation \"%s\"", relations_label(relation)),
+			errmsg("cannot stream relation \"%s\"", rel_label(relation)),
 			errdetail("Only permanent user tables have their rows in the WAL."),
 			relation->kind == RELKIND_VIEW
 				? errhint(

@@ -20,17 +20,17 @@ typedef struct RelationName
 	const char *name;
 } RelationName;
 
-extern RelationName *relations_describe(Oid relid);
-extern bool relations_exists(Oid relid);
-extern RelationName *relations_require(Oid relid);
-extern RelationName *relations_find(const char *schema, const char *name);
-extern List *relations_all_tables(void);
-extern List *relations_all_tables_with_unlogged(void);
-extern List *relations_all_views(void);
-extern List *relations_ancestors(Oid relid);
-extern Relation relations_open(Oid relid);
-extern char *relations_label(const RelationName *relation);
-extern char *relations_quoted(const RelationName *relation);
-extern void relations_require_publishable(const RelationName *relation);
+extern RelationName *rel_lookup(Oid relid);
+extern bool rel_exists(Oid relid);
+extern RelationName *rel_require(Oid relid);
+extern RelationName *rel_lookup_by_name(const char *schema, const char *name);
+extern List *rel_list_tables(void);
+extern List *rel_list_tables_with_unlogged(void);
+extern List *rel_list_views(void);
+extern List *rel_ancestors(Oid relid);
+extern Relation rel_open_unlocked(Oid relid);
+extern char *rel_label(const RelationName *relation);
+extern char *rel_quoted_name(const RelationName *relation);
+extern void rel_require_publishable(const RelationName *relation);
 
 #endif

@@ -32,10 +32,10 @@
 static List *
 append_field_types(List *types, Oid relid)
 {
-	Relation relation = relations_open(relid);
+	Relation relation = rel_open_unlocked(relid);
 	TupleDesc desc = RelationGetDescr(relation);
 
-	watch_relation(relid);
+	inval_depend_on_relation(relid);
 	for (int i = 0; i < desc->natts; i++)
 		if (!TupleDescAttr(desc, i)->attisdropped)
 			types = list_append_unique_oid(types, TupleDescAttr(desc, i)->atttypid);
@@ -68,14 +68,14 @@ append_parts(List *types, Oid type)
 
 /* The OIDs of a type and of all that a value of it can contain. */
 List *
-typetree_flatten(Oid type)
+type_components(Oid type)
 {
 	List *types = list_make1_oid(type);
 
 	for (int i = 0; i < list_length(types); i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		watch_type(list_nth_oid(types, i));
+		inval_depend_on_type(list_nth_oid(types, i));
 		types = append_parts(types, list_nth_oid(types, i));
 	}
 	return types;
@@ -111,7 +111,7 @@ append_checks(List *checks, Oid domain)
 
 /* The CHECK expressions of a domain and of the domains beneath it. */
 List *
-typetree_domain_checks(Oid type)
+type_domain_checks(Oid type)
 {
 	List *checks = NIL;
 
@@ -121,7 +121,7 @@ typetree_domain_checks(Oid type)
 
 		if (!HeapTupleIsValid(tuple))
 			elog(ERROR, "cache lookup failed for type %u", type);
-		watch_type(type);
+		inval_depend_on_type(type);
 		checks = append_checks(checks, type);
 		type = ((Form_pg_type) GETSTRUCT(tuple))->typbasetype;
 		ReleaseSysCache(tuple);
@@ -131,7 +131,7 @@ typetree_domain_checks(Oid type)
 
 /* Appends an operator family's support functions, and its operators' own. */
 List *
-typetree_family_functions(List *functions, Oid family)
+opfamily_functions(List *functions, Oid family)
 {
 	CatCList *support = SearchSysCacheList1(AMPROCNUM, ObjectIdGetDatum(family));
 	CatCList *operators = SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(family));
@@ -154,7 +154,7 @@ append_class_functions(List *functions, Oid opclass)
 {
 	if (opclass < FirstNormalObjectId)
 		return functions;
-	return typetree_family_functions(functions, get_opclass_family(opclass));
+	return opfamily_functions(functions, get_opclass_family(opclass));
 }
 
 static Oid
@@ -165,12 +165,12 @@ range_subtype_class(Oid range)
 
 /* The functions, other than built-in ones, that compare or hash it and its parts. */
 List *
-typetree_comparators(Oid type)
+type_comparators(Oid type)
 {
 	List *functions = NIL;
 	ListCell *cell;
 
-	foreach (cell, typetree_flatten(type))
+	foreach (cell, type_components(type))
 	{
 		Oid part = lfirst_oid(cell);
 
@@ -183,11 +183,11 @@ typetree_comparators(Oid type)
 
 /* Does its text depend on lc_monetary, search_path or other objects' names? */
 bool
-typetree_prints_by_session(Oid type)
+type_output_depends_on_session(Oid type)
 {
 	ListCell *cell;
 
-	foreach (cell, typetree_flatten(type))
+	foreach (cell, type_components(type))
 	{
 		switch (lfirst_oid(cell))
 		{

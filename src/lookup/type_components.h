@@ -7,10 +7,10 @@
 
 #include "nodes/pg_list.h"
 
-extern List *typetree_flatten(Oid type);
-extern List *typetree_domain_checks(Oid type);
-extern List *typetree_comparators(Oid type);
-extern List *typetree_family_functions(List *functions, Oid family);
-extern bool typetree_prints_by_session(Oid type);
+extern List *type_components(Oid type);
+extern List *type_domain_checks(Oid type);
+extern List *type_comparators(Oid type);
+extern List *opfamily_functions(List *functions, Oid family);
+extern bool type_output_depends_on_session(Oid type);
 
 #endif

@@ -12,27 +12,27 @@
 #include "pipeline/deferred_error.h"
 
 /* A transaction's output_plugin_private, which starts out NULL. */
-typedef struct Postponed
+typedef struct TxnErrors
 {
 	MemoryContext context; /* the top-level transaction's */
-	Complaint *complaint;
-} Postponed;
+	DeferredError *rejection;
+} TxnErrors;
 
-static const Complaint *
-complaint_of(const ReorderBufferTXN *txn)
+static const DeferredError *
+error_of(const ReorderBufferTXN *txn)
 {
-	const Postponed *postponed = txn->output_plugin_private;
+	const TxnErrors *errors = txn->output_plugin_private;
 
-	return postponed ? postponed->complaint : NULL;
+	return errors ? errors->rejection : NULL;
 }
 
 bool
-postpone_has_complaint(const ReorderBufferTXN *subtransaction)
+deferred_error_exists(const ReorderBufferTXN *subtransaction)
 {
-	return complaint_of(subtransaction) != NULL;
+	return error_of(subtransaction) != NULL;
 }
 
-static Postponed *
+static TxnErrors *
 state_of(ReorderBufferTXN *txn, MemoryContext parent)
 {
 	if (txn->output_plugin_private == NULL)
@@ -41,58 +41,59 @@ state_of(ReorderBufferTXN *txn, MemoryContext parent)
 											: AllocSetContextCreate(parent,
 																	"filterdecode postponed errors",
 																	ALLOCSET_SMALL_SIZES);
-		Postponed *postponed = MemoryContextAllocZero(context, sizeof(Postponed));
+		TxnErrors *errors = MemoryContextAllocZero(context, sizeof(TxnErrors));
 
-		postponed->context = context;
-		txn->output_plugin_private = postponed;
+		errors->context = context;
+		txn->output_plugin_private = errors;
 	}
 	return txn->output_plugin_private;
 }
 
 void
-postpone_add(ReorderBufferTXN *subtransaction, const Complaint *complaint, MemoryContext parent)
+deferred_error_add(ReorderBufferTXN *subtransaction, const DeferredError *rejection,
+				   MemoryContext parent)
 {
-	Postponed *postponed = state_of(subtransaction, parent);
-	Complaint *copy = MemoryContextAlloc(postponed->context, sizeof(Complaint));
+	TxnErrors *errors = state_of(subtransaction, parent);
+	DeferredError *copy = MemoryContextAlloc(errors->context, sizeof(DeferredError));
 
-	*copy = *complaint;
-	copy->message = MemoryContextStrdup(postponed->context, complaint->message);
-	copy->detail = MemoryContextStrdup(postponed->context, complaint->detail);
-	copy->hint = MemoryContextStrdup(postponed->context, complaint->hint);
-	postponed->complaint = copy;
+	*copy = *rejection;
+	copy->message = MemoryContextStrdup(errors->context, rejection->message);
+	copy->detail = MemoryContextStrdup(errors->context, rejection->detail);
+	copy->hint = MemoryContextStrdup(errors->context, rejection->hint);
+	errors->rejection = copy;
 }
 
 /* The earliest complaint that stands in a top-level transaction, or NULL. */
-const Complaint *
-postpone_first(ReorderBufferTXN *txn)
+const DeferredError *
+deferred_error_first(ReorderBufferTXN *txn)
 {
-	const Complaint *first = complaint_of(txn);
+	const DeferredError *first = error_of(txn);
 	dlist_iter iter;
 
 	dlist_foreach (iter, &txn->subtxns)
 	{
-		const Complaint *complaint =
-			complaint_of(dlist_container(ReorderBufferTXN, node, iter.cur));
+		const DeferredError *rejection =
+			error_of(dlist_container(ReorderBufferTXN, node, iter.cur));
 
-		if (complaint != NULL && (first == NULL || complaint->lsn < first->lsn))
-			first = complaint;
+		if (rejection != NULL && (first == NULL || rejection->lsn < first->lsn))
+			first = rejection;
 	}
 	return first;
 }
 
 /* For a transaction or subtransaction that has ended. */
 void
-postpone_discard(ReorderBufferTXN *txn)
+deferred_error_discard(ReorderBufferTXN *txn)
 {
-	Postponed *postponed = txn->output_plugin_private;
+	TxnErrors *errors = txn->output_plugin_private;
 	dlist_iter iter;
 
-	if (postponed == NULL)
+	if (errors == NULL)
 		return;
 	txn->output_plugin_private = NULL;
 	if (txn->toptxn != NULL)
 		return;
 	dlist_foreach (iter, &txn->subtxns)
 		dlist_container(ReorderBufferTXN, node, iter.cur)->output_plugin_private = NULL;
-	MemoryContextDelete(postponed->context);
+	MemoryContextDelete(errors->context);
 }

@@ -7,19 +7,19 @@
 
 #include "replication/reorderbuffer.h"
 
-typedef struct Complaint
+typedef struct DeferredError
 {
 	int sqlstate;
 	XLogRecPtr lsn;
 	const char *message;
 	const char *detail;
 	const char *hint;
-} Complaint;
+} DeferredError;
 
-extern bool postpone_has_complaint(const ReorderBufferTXN *subtransaction);
-extern void postpone_add(ReorderBufferTXN *subtransaction, const Complaint *complaint,
-						 MemoryContext parent);
-extern const Complaint *postpone_first(ReorderBufferTXN *txn);
-extern void postpone_discard(ReorderBufferTXN *txn);
+extern bool deferred_error_exists(const ReorderBufferTXN *subtransaction);
+extern void deferred_error_add(ReorderBufferTXN *subtransaction, const DeferredError *rejection,
+							   MemoryContext parent);
+extern const DeferredError *deferred_error_first(ReorderBufferTXN *txn);
+extern void deferred_error_discard(ReorderBufferTXN *txn);
 
 #endif

@@ -13,70 +13,68 @@
 
 /* Will decoding go on after a rejection? */
 bool
-reject_carries_on(const Stream *stream)
+on_error_continues(const OutputState *output)
 {
-	return stream->options->on_error == ON_ERROR_SKIP || stream->in_progress;
+	return output->options->on_error == ON_ERROR_SKIP || output->in_progress;
 }
 
 static char *
-describe_position(const Stream *stream, const Rule *rule)
+describe_position(const OutputState *output, const Rule *rule)
 {
 	StringInfoData detail;
 
 	initStringInfo(&detail);
-	if (stream->txn != NULL)
+	if (output->txn != NULL)
 		appendStringInfo(&detail,
 						 "The change is at %X/%X, in transaction %u.",
-						 LSN_FORMAT_ARGS(stream->lsn),
-						 stream->txn->xid);
+						 LSN_FORMAT_ARGS(output->lsn),
+						 output->txn->xid);
 	else
 		appendStringInfoString(&detail, "The row is in the table now.");
 	if (rule->named->relid != rule->leaf->relid)
-		appendStringInfo(&detail,
-						 " The table is streamed as \"%s\".",
-						 relations_label(rule->named));
+		appendStringInfo(&detail, " The table is streamed as \"%s\".", rel_label(rule->named));
 	if (rule->view_name != NULL)
 		appendStringInfo(&detail, " The rule is view %s.", rule->view_name);
 	return detail.data;
 }
 
 static void
-report(int level, const Complaint *complaint)
+report(int level, const DeferredError *rejection)
 {
 	ereport(level,
-			errcode(complaint->sqlstate),
-			errmsg_internal("%s", complaint->message),
-			errdetail_internal("%s", complaint->detail),
-			errhint("%s", complaint->hint));
+			errcode(rejection->sqlstate),
+			errmsg_internal("%s", rejection->message),
+			errdetail_internal("%s", rejection->detail),
+			errhint("%s", rejection->hint));
 }
 
 static void
-complain(int level, Stream *stream, const TablePlan *plan, const RulePlan *rule, Action action,
-		 const Problem *problem)
+report_rejection(int level, OutputState *output, const TablePlan *plan, const RulePlan *rule,
+				 Action action, const Problem *problem)
 {
-	TransactionId xid = inflight_begin_reading();
-	Complaint complaint = {
+	TransactionId xid = concurrent_abort_suspend();
+	DeferredError rejection = {
 		.sqlstate = problem->sqlstate,
-		.lsn = stream->lsn,
+		.lsn = output->lsn,
 		.message = psprintf("%s %s on table \"%s\": %s",
 							level == ERROR ? "cannot deliver" : "skipped",
 							asc_toupper(action_names[action], strlen(action_names[action])),
-							relations_label(rule->rule->leaf),
+							rel_label(rule->rule->leaf),
 							problem->reason),
-		.detail = describe_position(stream, rule->rule),
-		.hint = remedy_hint(&stream->planner, plan, rule, problem),
+		.detail = describe_position(output, rule->rule),
+		.hint = identity_advisor_hint(&output->env, plan, rule, problem),
 	};
 
-	inflight_end_reading(xid);
-	if (level == ERROR && stream->in_progress)
-		postpone_add(stream->subtransaction, &complaint, stream->context);
+	concurrent_abort_resume(xid);
+	if (level == ERROR && output->in_progress)
+		deferred_error_add(output->subtransaction, &rejection, output->context);
 	else
-		report(level, &complaint);
+		report(level, &rejection);
 }
 
 void
-reject_change(Stream *stream, const TablePlan *plan, const RulePlan *rule, Action action,
-			  const Problem *problem)
+on_error_reject(OutputState *output, const TablePlan *plan, const RulePlan *rule, Action action,
+				const Problem *problem)
 {
 	Notice notice = {
 		.kind = NOTICE_SKIPPED,
@@ -87,29 +85,29 @@ reject_change(Stream *stream, const TablePlan *plan, const RulePlan *rule, Actio
 		.sqlstate = problem->sqlstate,
 	};
 	bool tolerated = problem->kind == PROBLEM_NO_IDENTITY &&
-					 (stream->format->features & FORMAT_TOLERATES_NO_IDENTITY);
+					 (output->format->features & FORMAT_TOLERATES_NO_IDENTITY);
 
-	if (stream->options->on_error == ON_ERROR_STOP && !tolerated)
+	if (output->options->on_error == ON_ERROR_STOP && !tolerated)
 	{
-		if (!stream->in_progress || !postpone_has_complaint(stream->subtransaction))
-			complain(ERROR, stream, plan, rule, action, problem);
+		if (!output->in_progress || !deferred_error_exists(output->subtransaction))
+			report_rejection(ERROR, output, plan, rule, action, problem);
 	}
-	else if (stream->format->notice == NULL)
-		complain(WARNING, stream, plan, rule, action, problem);
+	else if (output->format->notice == NULL)
+		report_rejection(WARNING, output, plan, rule, action, problem);
 	else
 	{
-		stream_ensure_begun(stream);
-		stream->format->notice(stream->formatter, &notice);
+		output_ensure_begun(output);
+		output->format->notice(output->formatter, &notice);
 	}
 }
 
 /* Call before telling the consumer that a streamed transaction stands. */
 void
-reject_raise_postponed(ReorderBufferTXN *txn)
+on_error_raise_deferred(ReorderBufferTXN *txn)
 {
-	const Complaint *complaint = postpone_first(txn);
+	const DeferredError *rejection = deferred_error_first(txn);
 
-	if (complaint != NULL)
-		report(ERROR, complaint);
-	postpone_discard(txn);
+	if (rejection != NULL)
+		report(ERROR, rejection);
+	deferred_error_discard(txn);
 }

@@ -7,9 +7,9 @@
 
 #include "pipeline/output_state.h"
 
-extern bool reject_carries_on(const Stream *stream);
-extern void reject_change(Stream *stream, const TablePlan *plan, const RulePlan *rule,
-						  Action action, const Problem *problem);
-extern void reject_raise_postponed(ReorderBufferTXN *txn);
+extern bool on_error_continues(const OutputState *output);
+extern void on_error_reject(OutputState *output, const TablePlan *plan, const RulePlan *rule,
+							Action action, const Problem *problem);
+extern void on_error_raise_deferred(ReorderBufferTXN *txn);
 
 #endif

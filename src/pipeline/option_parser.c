@@ -108,14 +108,14 @@ options_define_settings(void)
 static void
 refuse_unknown_setting(const char *name)
 {
-	Suggestion suggestion = {.given = name};
+	ClosestMatch closest = {.given = name};
 
 	for (int i = 0; i < NUM_OPTIONS; i++)
-		suggest_consider(&suggestion, specs[i].setting);
+		closest_match_consider(&closest, specs[i].setting);
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unrecognized setting \"%s\"", name),
-			suggest_errhint(&suggestion, "Reset it."));
+			closest_match_errhint(&closest, "Reset it."));
 }
 
 static void
@@ -178,7 +178,7 @@ static int
 parse_choice(const char *name, const char *value, const char *const *choices)
 {
 	int choice = find_name(choices, value);
-	Suggestion suggestion = {.given = value};
+	ClosestMatch closest = {.given = value};
 	StringInfoData valid;
 
 	if (choice >= 0)
@@ -187,12 +187,12 @@ parse_choice(const char *name, const char *value, const char *const *choices)
 	initStringInfo(&valid);
 	for (int i = 0; choices[i] != NULL; i++)
 		appendStringInfo(&valid, "%s\"%s\"", i > 0 ? ", " : "", choices[i]);
-	suggest_consider_all(&suggestion, choices);
+	closest_match_consider_all(&closest, choices);
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid value for option \"%s\": \"%s\"", name, suggest_excerpt(value)),
+			errmsg("invalid value for option \"%s\": \"%s\"", name, name_excerpt(value)),
 			errdetail("Valid values are %s.", valid.data),
-			suggest_errhint(&suggestion, ""));
+			closest_match_errhint(&closest, ""));
 }
 
 /* A bare name, which arrives as a NULL value, means on. */
@@ -204,7 +204,7 @@ options_boolean(const char *name, const char *value)
 	if (value != NULL && !parse_bool(value, &result))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", name, suggest_excerpt(value)),
+				errmsg("invalid value for option \"%s\": \"%s\"", name, name_excerpt(value)),
 				errhint("Use \"on\" or \"off\"."));
 	return result;
 }
@@ -241,7 +241,7 @@ parse_actions(char *text)
 	if (!SplitIdentifierString(pstrdup(text), ',', &names))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", "actions", suggest_excerpt(text)),
+				errmsg("invalid value for option \"%s\": \"%s\"", "actions", name_excerpt(text)),
 				errhint("Separate the actions with commas."));
 	foreach (cell, names)
 		actions |= ACTION_BIT(parse_choice("actions", lfirst(cell), action_names));
@@ -406,7 +406,7 @@ choose_format(List *given, const char *plugin)
 static void
 refuse_unknown_option(const char *name, const Format *format)
 {
-	Suggestion suggestion = {.given = name};
+	ClosestMatch closest = {.given = name};
 
 	for (int i = 0; i < NUM_FORMATS; i++)
 		if (find_name(formats[i]->option_names, name) >= 0)
@@ -416,12 +416,12 @@ refuse_unknown_option(const char *name, const Format *format)
 					errhint("Leave out the option, or use format \"%s\".", formats[i]->name));
 
 	for (int i = 0; i < NUM_OPTIONS; i++)
-		suggest_consider(&suggestion, specs[i].name);
-	suggest_consider_all(&suggestion, format->option_names);
+		closest_match_consider(&closest, specs[i].name);
+	closest_match_consider_all(&closest, format->option_names);
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unrecognized option \"%s\"", suggest_excerpt(name)),
-			suggest_errhint(&suggestion, ""));
+			errmsg("unrecognized option \"%s\"", name_excerpt(name)),
+			closest_match_errhint(&closest, ""));
 }
 
 /*

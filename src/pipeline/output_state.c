@@ -9,86 +9,86 @@
 #include "pipeline/output_state.h"
 
 /* Needs a transaction.  The stream lasts as long as the current memory context. */
-Stream *
-stream_create(Options *options, bool batch_by_default, WriterSink sink, void *sink_arg)
+OutputState *
+output_create(Options *options, bool batch_by_default, WriterSink sink, void *sink_arg)
 {
-	Stream *stream = palloc0(sizeof(Stream));
+	OutputState *output = palloc0(sizeof(OutputState));
 	bool batch = options->batch == BATCH_AUTO ? batch_by_default : options->batch == BATCH_ON;
 
-	stream->context = CurrentMemoryContext;
-	stream->options = options;
-	stream->format = options->format;
-	writer_init(&stream->writer,
-				batch && (stream->format->features & FORMAT_LINES),
+	output->context = CurrentMemoryContext;
+	output->options = options;
+	output->format = options->format;
+	writer_init(&output->writer,
+				batch && (output->format->features & FORMAT_LINES),
 				sink,
 				sink_arg);
-	stream->formatter = stream->format->start(options, &stream->writer);
-	stream->formatter->change_lsn = &stream->lsn;
+	output->formatter = output->format->start(options, &output->writer);
+	output->formatter->change_lsn = &output->lsn;
 
-	stream->planner.options = options;
-	stream->planner.formatter = stream->formatter;
-	stream->planner.rules = ruleset_create(options);
-	stream->planner.row_context =
-		AllocSetContextCreate(stream->context, "filterdecode row", ALLOCSET_DEFAULT_SIZES);
-	return stream;
+	output->env.options = options;
+	output->env.formatter = output->formatter;
+	output->env.rules = ruleset_create(options);
+	output->env.row_context =
+		AllocSetContextCreate(output->context, "filterdecode row", ALLOCSET_DEFAULT_SIZES);
+	return output;
 }
 
 void
-stream_begin(Stream *stream, ReorderBufferTXN *txn)
+output_begin(OutputState *output, ReorderBufferTXN *txn)
 {
-	stream->txn = txn;
-	stream->lsn = txn->first_lsn;
-	stream->begin_pending = true;
-	if (stream->formatter->sends_empty_transactions)
-		stream_send_begin(stream);
+	output->txn = txn;
+	output->lsn = txn->first_lsn;
+	output->begin_pending = true;
+	if (output->formatter->sends_empty_transactions)
+		output_send_begin(output);
 }
 
 void
-stream_send_begin(Stream *stream)
+output_send_begin(OutputState *output)
 {
-	stream->begin_pending = false;
-	stream->format->begin(stream->formatter, stream->txn);
+	output->begin_pending = false;
+	output->format->begin(output->formatter, output->txn);
 }
 
 void
-stream_commit(Stream *stream, XLogRecPtr commit_lsn)
+output_commit(OutputState *output, XLogRecPtr commit_lsn)
 {
-	if (!stream->begin_pending)
+	if (!output->begin_pending)
 	{
-		stream->format->commit(stream->formatter, stream->txn, commit_lsn);
-		writer_flush(&stream->writer);
+		output->format->commit(output->formatter, output->txn, commit_lsn);
+		writer_flush(&output->writer);
 	}
-	stream->begin_pending = false;
-	stream->txn = NULL;
+	output->begin_pending = false;
+	output->txn = NULL;
 }
 
 /* A transaction that is sent before it commits is never left out as empty. */
 void
-stream_milestone(Stream *stream, const Milestone *milestone)
+output_txn_step(OutputState *output, const TxnStep *txn_step)
 {
-	bool opens =
-		milestone->kind == MILESTONE_BEGIN_PREPARE || milestone->kind == MILESTONE_BLOCK_START;
+	bool opens = txn_step->kind == TXN_BEGIN_PREPARE || txn_step->kind == TXN_BLOCK_START;
 
-	stream->txn = opens ? milestone->txn : NULL;
-	stream->in_progress = milestone->kind == MILESTONE_BLOCK_START;
-	stream->format->milestone(stream->formatter, milestone);
+	output->txn = opens ? txn_step->txn : NULL;
+	output->in_progress = txn_step->kind == TXN_BLOCK_START;
+	output->format->txn_step(output->formatter, txn_step);
 }
 
 void
-stream_message(Stream *stream, const Message *message)
+output_message(OutputState *output, const Message *message)
 {
-	if (!stream->options->messages)
+	if (!output->options->messages)
 		return;
 	if (message->transactional)
-		stream_ensure_begun(stream);
-	stream->format->message(stream->formatter, message);
+		output_ensure_begun(output);
+	output->format->message(output->formatter, message);
 	if (!message->transactional)
-		writer_flush(&stream->writer);
+		writer_flush(&output->writer);
 }
 
 /* Tells the consumer that its copy of a table needs a resync. */
 void
-stream_stale(Stream *stream, const RelationName *table, const char *view_name, const char *reason)
+output_stale(OutputState *output, const RelationName *table, const char *view_name,
+			 const char *reason)
 {
 	Notice notice = {.kind = NOTICE_STALE,
 					 .schema = table->schema,
@@ -96,14 +96,14 @@ stream_stale(Stream *stream, const RelationName *table, const char *view_name, c
 					 .view_name = view_name,
 					 .reason = reason};
 
-	if (stream->format->notice != NULL)
+	if (output->format->notice != NULL)
 	{
-		stream_ensure_begun(stream);
-		stream->format->notice(stream->formatter, &notice);
+		output_ensure_begun(output);
+		output->format->notice(output->formatter, &notice);
 	}
 	else
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the copy of table \"%s\" is stale: %s", relations_label(table), reason),
+				errmsg("the copy of table \"%s\" is stale: %s", rel_label(table), reason),
 				errhint("Load it again, for example with filterdecode.resync()."));
 }

@@ -7,13 +7,13 @@
 
 #include "plan/table_plan.h"
 
-typedef struct Stream
+typedef struct OutputState
 {
 	Options *options;
 	const Format *format;
 	Formatter *formatter;
 	Writer writer;
-	Planner planner;
+	PlanEnv env;
 	MemoryContext context;
 
 	ReorderBufferTXN *txn; /* NULL for rows that do not come from the WAL */
@@ -21,24 +21,24 @@ typedef struct Stream
 	ReorderBufferTXN *subtransaction; /* that made the change in hand */
 	bool in_progress; /* the transaction is being sent before its end */
 	bool begin_pending; /* nothing of the transaction has been sent yet */
-} Stream;
+} OutputState;
 
-extern Stream *stream_create(Options *options, bool batch_by_default, WriterSink sink,
-							 void *sink_arg);
-extern void stream_begin(Stream *stream, ReorderBufferTXN *txn);
-extern void stream_send_begin(Stream *stream);
-extern void stream_commit(Stream *stream, XLogRecPtr commit_lsn);
-extern void stream_milestone(Stream *stream, const Milestone *milestone);
-extern void stream_message(Stream *stream, const Message *message);
-extern void stream_stale(Stream *stream, const RelationName *table, const char *view_name,
+extern OutputState *output_create(Options *options, bool batch_by_default, WriterSink sink,
+								  void *sink_arg);
+extern void output_begin(OutputState *output, ReorderBufferTXN *txn);
+extern void output_send_begin(OutputState *output);
+extern void output_commit(OutputState *output, XLogRecPtr commit_lsn);
+extern void output_txn_step(OutputState *output, const TxnStep *txn_step);
+extern void output_message(OutputState *output, const Message *message);
+extern void output_stale(OutputState *output, const RelationName *table, const char *view_name,
 						 const char *reason);
 
 /* BEGIN waits for something to send, so that an empty transaction is silent. */
 static inline void
-stream_ensure_begun(Stream *stream)
+output_ensure_begun(OutputState *output)
 {
-	if (unlikely(stream->begin_pending))
-		stream_send_begin(stream);
+	if (unlikely(output->begin_pending))
+		output_send_begin(output);
 }
 
 #endif

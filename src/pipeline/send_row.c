@@ -13,9 +13,9 @@
 #include "pipeline/on_error.h"
 #include "pipeline/send_row.h"
 
-typedef struct Delivery
+typedef struct SendRowState
 {
-	Stream *stream;
+	OutputState *output;
 	const TablePlan *plan;
 	RulePlan *rule;
 	const Change *change;
@@ -24,73 +24,69 @@ typedef struct Delivery
 	bool has_old_cells;
 	Bitmapset *missing; /* TOAST columns without which it cannot be sent */
 	Event event;
-} Delivery;
+} SendRowState;
 
 /* An insert must be whole, while an upsert can say what it leaves unchanged. */
 static void
-settle_gaps(Delivery *delivery, Gaps gaps)
+settle_gaps(SendRowState *state, Gaps gaps)
 {
-	Verdict *verdict = &delivery->verdict;
+	Verdict *verdict = &state->verdict;
 
-	delivery->missing = gaps.needed;
+	state->missing = gaps.needed;
 	if (gaps.unchanged == NULL || verdict->write_kind != EVENT_INSERT)
 		return;
-	if (delivery->stream->options->upsert && delivery->change->action == ACTION_UPDATE)
+	if (state->output->options->upsert && state->change->action == ACTION_UPDATE)
 		verdict->write_kind = EVENT_UPSERT;
 	else
-		delivery->missing = bms_union(gaps.needed, gaps.unchanged);
+		state->missing = bms_union(gaps.needed, gaps.unchanged);
 }
 
 static inline void
 evaluate(void *arg)
 {
-	Delivery *delivery = arg;
-	const TablePlan *plan = delivery->plan;
-	const RulePlan *rule = delivery->rule;
-	const Change *change = delivery->change;
-	Verdict *verdict = &delivery->verdict;
+	SendRowState *state = arg;
+	const TablePlan *plan = state->plan;
+	const RulePlan *rule = state->rule;
+	const Change *change = state->change;
+	Verdict *verdict = &state->verdict;
 
 	rowfilter_judge(&rule->filter, change, verdict);
-	delivery->missing = verdict->undecided;
+	state->missing = verdict->undecided;
 
 	/* A row that the rule did not admit must not be projected. */
-	delivery->has_old_cells =
+	state->has_old_cells =
 		verdict->removes ||
 		(verdict->writes && verdict->write_kind != EVENT_INSERT && change->old_row != NULL);
-	if (delivery->has_old_cells)
+	if (state->has_old_cells)
 		columnlist_project_old(&rule->columns, &rule->shape, change, plan->old_cells);
 	if (verdict->writes)
-		settle_gaps(delivery,
+		settle_gaps(state,
 					columnlist_project_new(&rule->columns,
 										   plan->identity,
 										   change,
 										   plan->new_cells));
 
 	if (verdict->writes && verdict->write_kind == EVENT_UPDATE &&
-		delivery->stream->options->skip_unchanged && rule->shape.identity == IDENTITY_FULL)
+		state->output->options->skip_unchanged && rule->shape.identity == IDENTITY_FULL)
 		verdict->writes = !columnlist_rows_equal(&rule->columns, plan->old_cells, plan->new_cells);
 }
 
 static inline int
-guard_flags(const Stream *stream, int flags)
+catch_flags(const OutputState *output, int flags)
 {
-	return (flags & GUARD_SERVER_CODE) && reject_carries_on(stream) ? flags | GUARD_CARRY_ON
-																	: flags;
+	return (flags & CATCH_SERVER_ERRORS) && on_error_continues(output) ? flags | CATCH_IN_SUBXACT
+																	   : flags;
 }
 
 static void
-reject(const Delivery *delivery, const Problem *problem)
+reject(const SendRowState *state, const Problem *problem)
 {
-	reject_change(delivery->stream,
-				  delivery->plan,
-				  delivery->rule,
-				  delivery->change->action,
-				  problem);
+	on_error_reject(state->output, state->plan, state->rule, state->change->action, problem);
 }
 
 /* An error's text may quote the row, but its format string cannot. */
 static void
-reject_for_error(const Delivery *delivery, ProblemKind kind, const char *what,
+reject_for_error(const SendRowState *state, ProblemKind kind, const char *what,
 				 const ErrorData *error)
 {
 	const char *pattern = error->message_id ? error->message_id : "%s";
@@ -98,7 +94,7 @@ reject_for_error(const Delivery *delivery, ProblemKind kind, const char *what,
 
 	while (length > 0 && strchr(" :\"'(", pattern[length - 1]) != NULL)
 		length--;
-	reject(delivery,
+	reject(state,
 		   problem_create(kind,
 						  error->sqlerrcode,
 						  length == 0 ? what
@@ -112,145 +108,145 @@ reject_for_error(const Delivery *delivery, ProblemKind kind, const char *what,
 static void
 write_row(void *arg)
 {
-	Delivery *delivery = arg;
+	SendRowState *state = arg;
 
-	delivery->stream->format->write_row(delivery->stream->formatter, &delivery->event);
+	state->output->format->write_row(state->output->formatter, &state->event);
 }
 
 /* Returns false if the change was rejected instead. */
 static bool
-send_event(Delivery *delivery, EventKind kind, const Cell *old_row, const Cell *new_row, Cell route)
+send_event(SendRowState *state, EventKind kind, const Cell *old_row, const Cell *new_row,
+		   Cell route)
 {
-	Stream *stream = delivery->stream;
-	const Format *format = stream->format;
-	Shape *shape = &delivery->rule->shape;
+	OutputState *output = state->output;
+	const Format *format = output->format;
+	Shape *shape = &state->rule->shape;
 	int flags = 0;
 	ErrorData *error;
 	int start;
 
 	if (shape->encoding_calls_server)
-		flags =
-			guard_flags(stream,
-						GUARD_SERVER_CODE | (format->features & FORMAT_PINNED ? GUARD_PINNED : 0));
-	delivery->event = (Event){kind, shape, old_row, new_row, route, delivery->change->resync};
+		flags = catch_flags(output,
+							CATCH_SERVER_ERRORS |
+								(format->features & FORMAT_FIXED_GUCS ? CATCH_FIXED_GUCS : 0));
+	state->event = (Event){kind, shape, old_row, new_row, route, state->change->resync};
 
-	stream_ensure_begun(stream);
-	format->before_row(stream->formatter, &delivery->event);
-	start = stream->writer.buffer.len;
-	error = guard_run(write_row, delivery, flags);
+	output_ensure_begun(output);
+	format->before_row(output->formatter, &state->event);
+	start = output->writer.buffer.len;
+	error = try_catch(write_row, state, flags);
 	if (likely(error == NULL))
 	{
-		format->after_row(stream->formatter, &delivery->event);
+		format->after_row(output->formatter, &state->event);
 		return true;
 	}
 
-	writer_rewind(&stream->writer, start);
+	writer_rewind(&output->writer, start);
 	if (format->row_failed != NULL)
-		format->row_failed(stream->formatter, error->sqlerrcode);
-	reject_for_error(delivery, PROBLEM_ENCODING, "a value cannot be encoded", error);
+		format->row_failed(output->formatter, error->sqlerrcode);
+	reject_for_error(state, PROBLEM_ENCODING, "a value cannot be encoded", error);
 	return false;
 }
 
 /* The row was judged as the insert that it takes back, so it is known whole. */
 static void
-send_retraction(Delivery *delivery)
+send_retraction(SendRowState *state)
 {
-	const Shape *shape = &delivery->rule->shape;
-	Cell *cells = delivery->plan->new_cells;
+	const Shape *shape = &state->rule->shape;
+	Cell *cells = state->plan->new_cells;
 	bool identified = shape->nkey > 0 || shape->identity == IDENTITY_FULL;
 
 	for (int i = 0; i < shape->ncolumns; i++)
 		if (!shape->columns[i].in_identity)
 			cells[i].state = CELL_UNKNOWN;
 	if (identified &&
-		!(delivery->rule->problems[ACTION_DELETE] &&
-		  delivery->rule->problems[ACTION_DELETE]->kind == PROBLEM_IDENTITY_NOT_AS_DECLARED))
-		(void) send_event(delivery, EVENT_DELETE, cells, NULL, delivery->verdict.new_route);
+		!(state->rule->problems[ACTION_DELETE] &&
+		  state->rule->problems[ACTION_DELETE]->kind == PROBLEM_IDENTITY_NOT_AS_DECLARED))
+		(void) send_event(state, EVENT_DELETE, cells, NULL, state->verdict.new_route);
 	else
-		stream_stale(delivery->stream,
-					 delivery->rule->rule->named,
+		output_stale(state->output,
+					 state->rule->rule->named,
 					 shape->view_name,
 					 "a row that has no key changed during the resync");
 }
 
 static inline void
-send_verdict(Delivery *delivery)
+send_verdict(SendRowState *state)
 {
-	const Verdict *verdict = &delivery->verdict;
-	const TablePlan *plan = delivery->plan;
-	const Cell *replaced = delivery->has_old_cells && !verdict->removes ? plan->old_cells : NULL;
+	const Verdict *verdict = &state->verdict;
+	const TablePlan *plan = state->plan;
+	const Cell *replaced = state->has_old_cells && !verdict->removes ? plan->old_cells : NULL;
 
 	if (verdict->removes &&
-		!send_event(delivery, EVENT_DELETE, plan->old_cells, NULL, verdict->old_route))
+		!send_event(state, EVENT_DELETE, plan->old_cells, NULL, verdict->old_route))
 		return;
 	if (!verdict->writes)
 		return;
-	if (unlikely(delivery->change->retraction))
-		send_retraction(delivery);
+	if (unlikely(state->change->retraction))
+		send_retraction(state);
 	else
-		(void) send_event(delivery,
-						  verdict->write_kind,
-						  replaced,
-						  plan->new_cells,
-						  verdict->new_route);
+		(void)
+			send_event(state, verdict->write_kind, replaced, plan->new_cells, verdict->new_route);
 }
 
 void
-deliver_by_rule(Stream *stream, const TablePlan *plan, RulePlan *rule, const Change *change)
+send_row_by_rule(OutputState *output, const TablePlan *plan, RulePlan *rule, const Change *change)
 {
-	Delivery delivery;
+	SendRowState state;
 	const Problem *problem = rule->problems[change->action];
 	ErrorData *error = NULL;
 
 	if (!(rule->actions & ACTION_BIT(change->action)))
 		return;
-	delivery.stream = stream;
-	delivery.plan = plan;
-	delivery.rule = rule;
-	delivery.change = change;
+	state.output = output;
+	state.plan = plan;
+	state.rule = rule;
+	state.change = change;
 
 	if (problem == NULL && change->action != ACTION_INSERT)
 		problem = replident_check_change(plan->identity, change);
 	if (unlikely(problem != NULL))
 	{
-		reject(&delivery, problem);
+		reject(&state, problem);
 		return;
 	}
 
-	if (rule->guard_flags == 0)
-		evaluate(&delivery);
+	if (rule->catch_flags == 0)
+		evaluate(&state);
 	else
-		error = guard_run(evaluate, &delivery, guard_flags(stream, rule->guard_flags));
+		error = try_catch(evaluate, &state, catch_flags(output, rule->catch_flags));
 
 	if (unlikely(error != NULL))
-		reject_for_error(&delivery, PROBLEM_EXPRESSION, "an expression of the rule failed", error);
-	else if (unlikely(delivery.missing != NULL))
-		reject(&delivery, replident_toast_problem(rule->shape.leaf, delivery.missing));
+		reject_for_error(&state, PROBLEM_EXPRESSION, "an expression of the rule failed", error);
+	else if (unlikely(state.missing != NULL))
+		reject(&state, replident_toast_problem(rule->shape.leaf, state.missing));
 	else
-		send_verdict(&delivery);
+		send_verdict(&state);
 }
 
 static bool
-can_dispatch(const TablePlan *plan, const Change *change)
+can_use_filter_index(const TablePlan *plan, const Change *change)
 {
-	if (plan->dispatch == NULL || (plan->undispatched_actions & ACTION_BIT(change->action)))
+	if (plan->filter_index == NULL || (plan->unindexed_actions & ACTION_BIT(change->action)))
 		return false;
-	if (change->toast != NULL && change->toast[dispatch_column(plan->dispatch) - 1] == CELL_UNKNOWN)
+	if (change->toast != NULL &&
+		change->toast[filter_index_column(plan->filter_index) - 1] == CELL_UNKNOWN)
 		return false;
 	return change->action == ACTION_INSERT ||
 		   replident_check_change(plan->identity, change) == NULL;
 }
 
 void
-deliver_change(Stream *stream, const TablePlan *plan, const Change *change)
+send_row(OutputState *output, const TablePlan *plan, const Change *change)
 {
 	const int *found = NULL;
-	int count =
-		can_dispatch(plan, change) ? dispatch_find(plan->dispatch, change, &found) : plan->nrules;
+	int count = can_use_filter_index(plan, change)
+					? filter_index_find(plan->filter_index, change, &found)
+					: plan->nrules;
 
 	for (int i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		deliver_by_rule(stream, plan, &plan->rules[found ? found[i] : i], change);
+		send_row_by_rule(output, plan, &plan->rules[found ? found[i] : i], change);
 	}
 }

@@ -8,8 +8,8 @@
 #include "pipeline/output_state.h"
 
 /* Callers run these in the planner's row context, and reset it afterwards. */
-extern void deliver_change(Stream *stream, const TablePlan *plan, const Change *change);
-extern void deliver_by_rule(Stream *stream, const TablePlan *plan, RulePlan *rule,
-							const Change *change);
+extern void send_row(OutputState *output, const TablePlan *plan, const Change *change);
+extern void send_row_by_rule(OutputState *output, const TablePlan *plan, RulePlan *rule,
+							 const Change *change);
 
 #endif

@@ -21,62 +21,61 @@ typedef struct Copy
 	Oid view;
 } Copy;
 
-typedef struct Emptying
+typedef struct TruncateState
 {
-	Stream *stream;
+	OutputState *output;
 	List *relids;
 	HTAB *mentioned; /* Copies */
 	Truncation truncation;
-} Emptying;
+} TruncateState;
 
 static bool
-is_first_mention(Emptying *emptying, const Shape *shape)
+is_first_mention(TruncateState *state, const Shape *shape)
 {
 	Copy copy = {shape->relid, shape->view};
 	bool found;
 
-	(void) hash_search(emptying->mentioned, &copy, HASH_ENTER, &found);
+	(void) hash_search(state->mentioned, &copy, HASH_ENTER, &found);
 	return !found;
 }
 
 /* Returns why the copy cannot be brought up to date, or NULL. */
 static const char *
-staleness(const Emptying *emptying, const RulePlan *rule)
+staleness(const TruncateState *state, const RulePlan *rule)
 {
-	bool resync = emptying->truncation.resync;
+	bool resync = state->truncation.resync;
 
-	if (rule->shape.relid != rule->shape.leaf &&
-		!list_member_oid(emptying->relids, rule->shape.relid))
+	if (rule->shape.relid != rule->shape.leaf && !list_member_oid(state->relids, rule->shape.relid))
 		return psprintf(resync ? "partition \"%s\" cannot be resynced without the rest of the table"
 							   : "partition \"%s\" was truncated",
-						relations_label(rule->rule->leaf));
+						rel_label(rule->rule->leaf));
 	if (resync && !truncate_can_refill(rule))
 		return "a resync needs a stream that carries truncates and inserts";
 	return NULL;
 }
 
 static void
-empty_copy(Emptying *emptying, const TablePlan *plan, RulePlan *rule)
+empty_copy(TruncateState *state, const TablePlan *plan, RulePlan *rule)
 {
 	const Problem *problem = rule->problems[ACTION_TRUNCATE];
 	const char *reason;
 
-	if (!emptying->truncation.resync && !(rule->actions & ACTION_BIT(ACTION_TRUNCATE)))
+	if (!state->truncation.resync && !(rule->actions & ACTION_BIT(ACTION_TRUNCATE)))
 		return;
-	if (!is_first_mention(emptying, &rule->shape))
+	if (!is_first_mention(state, &rule->shape))
 		return;
 
-	reason = staleness(emptying, rule);
+	reason = staleness(state, rule);
 	if (reason != NULL)
-		stream_stale(emptying->stream, rule->rule->named, rule->shape.view_name, reason);
+		output_stale(state->output, rule->rule->named, rule->shape.view_name, reason);
 	else if (problem != NULL)
-		reject_change(emptying->stream, plan, rule, ACTION_TRUNCATE, problem);
+		on_error_reject(state->output, plan, rule, ACTION_TRUNCATE, problem);
 	else
-		emptying->truncation.shapes = lappend(emptying->truncation.shapes, &rule->shape);
+		state->truncation.shapes = lappend(state->truncation.shapes, &rule->shape);
 }
 
 static void
-empty_copies(Emptying *emptying, List *plans, bool under_own_name)
+empty_copies(TruncateState *state, List *plans, bool under_own_name)
 {
 	ListCell *cell;
 
@@ -87,28 +86,28 @@ empty_copies(Emptying *emptying, List *plans, bool under_own_name)
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < plan->nrules; i++)
 			if ((plan->rules[i].shape.relid == plan->rules[i].shape.leaf) == under_own_name)
-				empty_copy(emptying, plan, &plan->rules[i]);
+				empty_copy(state, plan, &plan->rules[i]);
 	}
 }
 
 /* "relids" are all the emptied tables, and "plans" those that are streamed. */
 void
-truncate_deliver(Stream *stream, List *relids, List *plans, Truncation truncation)
+send_truncate(OutputState *output, List *relids, List *plans, Truncation truncation)
 {
 	HASHCTL control = {.keysize = sizeof(Copy),
 					   .entrysize = sizeof(Copy),
 					   .hcxt = CurrentMemoryContext};
-	Emptying emptying =
-		{stream,
+	TruncateState state =
+		{output,
 		 relids,
 		 hash_create("filterdecode truncated", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
 		 truncation};
 
 	/* A root speaks for its partitions, wherever it is in the list. */
-	empty_copies(&emptying, plans, true);
-	empty_copies(&emptying, plans, false);
-	if (emptying.truncation.shapes == NIL)
+	empty_copies(&state, plans, true);
+	empty_copies(&state, plans, false);
+	if (state.truncation.shapes == NIL)
 		return;
-	stream_ensure_begun(stream);
-	stream->format->truncate(stream->formatter, &emptying.truncation);
+	output_ensure_begun(output);
+	output->format->truncate(output->formatter, &state.truncation);
 }

@@ -7,7 +7,7 @@
 
 #include "pipeline/output_state.h"
 
-extern void truncate_deliver(Stream *stream, List *relids, List *plans, Truncation truncation);
+extern void send_truncate(OutputState *output, List *relids, List *plans, Truncation truncation);
 
 /* A resync must not empty a copy that it cannot fill again. */
 static inline bool

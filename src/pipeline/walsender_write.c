@@ -31,17 +31,17 @@
 #define SEND_TIME_OFFSET (1 + 2 * sizeof(XLogRecPtr))
 #define HEADER_SIZE (SEND_TIME_OFFSET + sizeof(TimestampTz))
 
-struct Client
+struct WalSndWriter
 {
 	LogicalDecodingContext *ctx;
 	bool has_socket; /* as opposed to calling an SQL function */
 	int queued_bytes;
 };
 
-Client *
-client_create(LogicalDecodingContext *ctx)
+WalSndWriter *
+walsender_writer_create(LogicalDecodingContext *ctx)
 {
-	Client *client = palloc0(sizeof(Client));
+	WalSndWriter *client = palloc0(sizeof(WalSndWriter));
 
 	/* A replication connection can call the SQL functions too; they report no progress. */
 	client->ctx = ctx;
@@ -51,13 +51,13 @@ client_create(LogicalDecodingContext *ctx)
 
 /* It ends each message with a newline, so batching changes nothing for it. */
 bool
-client_is_pg_recvlogical(const Client *client)
+walsender_serves_pg_recvlogical(const WalSndWriter *client)
 {
 	return client->has_socket && strcmp(application_name, "pg_recvlogical") == 0;
 }
 
 static void
-queue(Client *client)
+queue(WalSndWriter *client)
 {
 	StringInfo message = client->ctx->out;
 	uint64 now = pg_hton64(GetCurrentTimestamp());
@@ -70,9 +70,9 @@ queue(Client *client)
 
 /* A WriterSink. */
 void
-client_send(void *arg, const char *data, int length, bool positioned)
+walsender_write(void *arg, const char *data, int length, bool positioned)
 {
-	Client *client = arg;
+	WalSndWriter *client = arg;
 	StringInfo message = client->ctx->out;
 	bool may_queue;
 

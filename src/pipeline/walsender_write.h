@@ -7,10 +7,10 @@
 
 #include "replication/logical.h"
 
-typedef struct Client Client;
+typedef struct WalSndWriter WalSndWriter;
 
-extern Client *client_create(LogicalDecodingContext *ctx);
-extern bool client_is_pg_recvlogical(const Client *client);
-extern void client_send(void *arg, const char *data, int length, bool positioned);
+extern WalSndWriter *walsender_writer_create(LogicalDecodingContext *ctx);
+extern bool walsender_serves_pg_recvlogical(const WalSndWriter *client);
+extern void walsender_write(void *arg, const char *data, int length, bool positioned);
 
 #endif

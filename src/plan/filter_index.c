@@ -52,7 +52,7 @@ typedef struct Bucket
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-struct Dispatch
+struct FilterIndex
 {
 	Probe probe;
 	FmgrInfo hash_function;
@@ -131,13 +131,13 @@ same_probe(const Probe *a, const Probe *b)
 }
 
 static void
-index_value(Dispatch *dispatch, const Requirement *requirement, Datum value)
+index_value(FilterIndex *filter_index, const Requirement *requirement, Datum value)
 {
 	uint32 hash = DatumGetUInt32(OidFunctionCall1Coll(requirement->constant_hash_function,
 													  requirement->probe.collation,
 													  value));
 	bool found;
-	Bucket *bucket = buckets_insert(dispatch->buckets, hash, &found);
+	Bucket *bucket = buckets_insert(filter_index->buckets, hash, &found);
 
 	if (!found)
 		bucket->rules = NIL;
@@ -146,7 +146,7 @@ index_value(Dispatch *dispatch, const Requirement *requirement, Datum value)
 }
 
 static void
-index_requirement(Dispatch *dispatch, const Requirement *requirement)
+index_requirement(FilterIndex *filter_index, const Requirement *requirement)
 {
 	ArrayIterator elements;
 	Datum value = requirement->constant->constvalue;
@@ -154,48 +154,48 @@ index_requirement(Dispatch *dispatch, const Requirement *requirement)
 
 	if (!requirement->is_array)
 	{
-		index_value(dispatch, requirement, value);
+		index_value(filter_index, requirement, value);
 		return;
 	}
 	elements = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
 	while (array_iterate(elements, &value, &isnull))
 		if (!isnull)
-			index_value(dispatch, requirement, value);
+			index_value(filter_index, requirement, value);
 }
 
-static Dispatch *
+static FilterIndex *
 build_on(const Probe *probe, List *requirements, int count)
 {
-	Dispatch *dispatch = palloc0(sizeof(Dispatch));
+	FilterIndex *filter_index = palloc0(sizeof(FilterIndex));
 	Bitmapset *indexed = NULL;
 	ListCell *cell;
 
-	dispatch->probe = *probe;
-	fmgr_info(probe->hash_function, &dispatch->hash_function);
-	dispatch->buckets = buckets_create(CurrentMemoryContext, 16, NULL);
+	filter_index->probe = *probe;
+	fmgr_info(probe->hash_function, &filter_index->hash_function);
+	filter_index->buckets = buckets_create(CurrentMemoryContext, 16, NULL);
 	foreach (cell, requirements)
 	{
 		const Requirement *requirement = lfirst(cell);
 
 		if (same_probe(&requirement->probe, probe) && !bms_is_member(requirement->rule, indexed))
 		{
-			index_requirement(dispatch, requirement);
+			index_requirement(filter_index, requirement);
 			indexed = bms_add_member(indexed, requirement->rule);
 		}
 	}
 	for (int rule = 0; rule < count; rule++)
 		if (!bms_is_member(rule, indexed))
-			dispatch->unindexed = lappend_int(dispatch->unindexed, rule);
-	return dispatch;
+			filter_index->unindexed = lappend_int(filter_index->unindexed, rule);
+	return filter_index;
 }
 
 /* How many rules a row that has one of the indexed values leads to. */
 static double
-expected_visits(const Dispatch *dispatch, int count)
+expected_visits(const FilterIndex *filter_index, int count)
 {
-	int unindexed = list_length(dispatch->unindexed);
+	int unindexed = list_length(filter_index->unindexed);
 
-	return unindexed + (double) (count - unindexed) / Max(dispatch->buckets->members, 1);
+	return unindexed + (double) (count - unindexed) / Max(filter_index->buckets->members, 1);
 }
 
 static bool
@@ -213,12 +213,12 @@ already_tried(List *probes, const Probe *probe)
  * "filters" has for each rule a planned predicate that its rows must satisfy,
  * or NULL if it must see every row.  Returns NULL if no index would help.
  */
-Dispatch *
-dispatch_build(Expr *const *filters, int count)
+FilterIndex *
+filter_index_build(Expr *const *filters, int count)
 {
 	List *requirements = NIL;
 	List *tried = NIL;
-	Dispatch *best = NULL;
+	FilterIndex *best = NULL;
 	ListCell *cell;
 
 	for (int rule = 0; rule < count; rule++)
@@ -227,7 +227,7 @@ dispatch_build(Expr *const *filters, int count)
 	foreach (cell, requirements)
 	{
 		Probe *probe = &((Requirement *) lfirst(cell))->probe;
-		Dispatch *candidate;
+		FilterIndex *candidate;
 
 		CHECK_FOR_INTERRUPTS();
 		if (already_tried(tried, probe))
@@ -243,25 +243,26 @@ dispatch_build(Expr *const *filters, int count)
 }
 
 AttrNumber
-dispatch_column(const Dispatch *dispatch)
+filter_index_column(const FilterIndex *filter_index)
 {
-	return dispatch->probe.attnum;
+	return filter_index->probe.attnum;
 }
 
 static List *
-rules_for(const Dispatch *dispatch, TupleTableSlot *row)
+rules_for(const FilterIndex *filter_index, TupleTableSlot *row)
 {
 	bool isnull = true;
-	Datum value = row ? slot_getattr(row, dispatch->probe.attnum, &isnull) : 0;
+	Datum value = row ? slot_getattr(row, filter_index->probe.attnum, &isnull) : 0;
 	Bucket *bucket;
 
 	if (isnull)
 		return NIL;
-	bucket = buckets_lookup(dispatch->buckets,
-							DatumGetUInt32(
-								FunctionCall1Coll(unconstify(FmgrInfo *, &dispatch->hash_function),
-												  dispatch->probe.collation,
-												  value)));
+	bucket =
+		buckets_lookup(filter_index->buckets,
+					   DatumGetUInt32(
+						   FunctionCall1Coll(unconstify(FmgrInfo *, &filter_index->hash_function),
+											 filter_index->probe.collation,
+											 value)));
 	return bucket ? bucket->rules : NIL;
 }
 
@@ -276,20 +277,20 @@ compare_ints(const void *a, const void *b)
  * returns how many they are.  Both rows must hold the dispatch column.
  */
 int
-dispatch_find(const Dispatch *dispatch, const Change *change, const int **rules)
+filter_index_find(const FilterIndex *filter_index, const Change *change, const int **rules)
 {
-	List *lists[] = {rules_for(dispatch, change->old_row),
-					 rules_for(dispatch, change->new_row),
-					 dispatch->unindexed};
+	List *lists[] = {rules_for(filter_index, change->old_row),
+					 rules_for(filter_index, change->new_row),
+					 filter_index->unindexed};
 	int count = 0;
 
 	for (size_t i = 0; i < lengthof(lists); i++)
 		for (int j = 0; j < list_length(lists[i]); j++)
-			dispatch->found[count++] = list_nth_int(lists[i], j);
+			filter_index->found[count++] = list_nth_int(lists[i], j);
 
-	*rules = dispatch->found;
+	*rules = filter_index->found;
 	if (count <= 1)
 		return count;
-	qsort(dispatch->found, count, sizeof(int), compare_ints);
-	return (int) qunique(dispatch->found, count, sizeof(int), compare_ints);
+	qsort(filter_index->found, count, sizeof(int), compare_ints);
+	return (int) qunique(filter_index->found, count, sizeof(int), compare_ints);
 }

@@ -7,10 +7,11 @@
 
 #include "base/change.h"
 
-typedef struct Dispatch Dispatch;
+typedef struct FilterIndex FilterIndex;
 
-extern Dispatch *dispatch_build(Expr *const *filters, int count);
-extern AttrNumber dispatch_column(const Dispatch *dispatch);
-extern int dispatch_find(const Dispatch *dispatch, const Change *change, const int **rules);
+extern FilterIndex *filter_index_build(Expr *const *filters, int count);
+extern AttrNumber filter_index_column(const FilterIndex *filter_index);
+extern int filter_index_find(const FilterIndex *filter_index, const Change *change,
+							 const int **rules);
 
 #endif

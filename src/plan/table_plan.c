@@ -14,7 +14,7 @@
 
 typedef struct Compilation
 {
-	const Planner *planner;
+	const PlanEnv *env;
 	TablePlan *plan;
 	Relation leaf;
 	ExprContext *context;
@@ -23,7 +23,7 @@ typedef struct Compilation
 
 /* What the rule asks of an old row, for those of "actions" that have one and that it sends. */
 IdentityNeeds
-plan_identity_needs(const Options *options, const RulePlan *rule, int actions)
+rule_plan_identity_needs(const Options *options, const RulePlan *rule, int actions)
 {
 	IdentityNeeds needs = {
 		.route = rule->filter.route ? rule->filter.route->inputs : NULL,
@@ -42,7 +42,7 @@ check_identity(const Compilation *compilation, Action action)
 {
 	RulePlan *target = compilation->target;
 	IdentityNeeds needs =
-		plan_identity_needs(compilation->planner->options, target, ACTION_BIT(action));
+		rule_plan_identity_needs(compilation->env->options, target, ACTION_BIT(action));
 
 	if (target->actions & ACTION_BIT(action))
 		target->problems[action] =
@@ -53,8 +53,8 @@ static void
 compile_rule(void *arg)
 {
 	const Compilation *compilation = arg;
-	const Planner *planner = compilation->planner;
-	const Format *format = planner->options->format;
+	const PlanEnv *env = compilation->env;
+	const Format *format = env->options->format;
 	RulePlan *target = compilation->target;
 	Rule *rule = target->rule;
 
@@ -63,21 +63,21 @@ compile_rule(void *arg)
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("format \"%s\" cannot carry more than one view or query on table \"%s\"",
 					   format->name,
-					   relations_label(rule->leaf)),
+					   rel_label(rule->leaf)),
 				errhint("Use a slot for each, or format \"json\"."));
 
-	ruleset_resolve(planner->rules, rule, compilation->leaf);
+	ruleset_resolve(env->rules, rule, compilation->leaf);
 	rowfilter_compile(&target->filter, rule, compilation->plan->identity, compilation->context);
 	columnlist_compile(&target->columns, rule, compilation->context, &target->shape);
 	if (target->filter.may_raise || target->columns.may_raise)
-		target->guard_flags = GUARD_SERVER_CODE | GUARD_PINNED;
+		target->catch_flags = CATCH_SERVER_ERRORS | CATCH_FIXED_GUCS;
 
 	replident_describe(compilation->plan->identity, rule, &target->shape);
 	check_identity(compilation, ACTION_UPDATE);
 	check_identity(compilation, ACTION_DELETE);
 
 	target->shape.route_type = exprType((Node *) rule->route);
-	format->prepare(planner->formatter, &target->shape);
+	format->prepare(env->formatter, &target->shape);
 }
 
 /* A rule that cannot be applied sends nothing: it rejects every change. */
@@ -100,7 +100,7 @@ add_rule(Compilation *compilation, RulePlan *target, Rule *rule)
 	compilation->plan->actions |= rule->actions;
 	compilation->target = target;
 
-	error = guard_run(compile_rule, compilation, GUARD_SERVER_CODE | GUARD_CARRY_ON);
+	error = try_catch(compile_rule, compilation, CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT);
 	if (error == NULL)
 		return;
 	problem = problem_create(PROBLEM_BAD_RULE, error->sqlerrcode, error->message);
@@ -111,9 +111,9 @@ add_rule(Compilation *compilation, RulePlan *target, Rule *rule)
 
 /* What every row of the rule satisfies; NULL if the rule must see all rows. */
 static Expr *
-dispatchable_filter(const RulePlan *rule)
+indexable_filter(const RulePlan *rule)
 {
-	Expression *const *predicates = rule->filter.predicates;
+	CompiledExpr *const *predicates = rule->filter.predicates;
 
 	if (rule->problems[ACTION_INSERT] != NULL || predicates[ACTION_INSERT] == NULL)
 		return NULL;
@@ -148,25 +148,25 @@ finish_plan(TablePlan *plan, Relation leaf)
 		RulePlan *rule = &plan->rules[i];
 
 		widest = Max(widest, rule->columns.count);
-		filters[i] = dispatchable_filter(rule);
-		plan->undispatched_actions |= actions_regardless_of_filter(rule);
+		filters[i] = indexable_filter(rule);
+		plan->unindexed_actions |= actions_regardless_of_filter(rule);
 	}
 	plan->old_slot = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
 	plan->new_slot = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
 	plan->old_cells = palloc(widest * sizeof(Cell));
 	plan->new_cells = palloc(widest * sizeof(Cell));
 	if (plan->nrules > 1)
-		plan->dispatch = dispatch_build(filters, plan->nrules);
+		plan->filter_index = filter_index_build(filters, plan->nrules);
 }
 
 static TablePlan *
-compile_plan(const Planner *planner, Oid relid, List *rules)
+compile_plan(const PlanEnv *env, Oid relid, List *rules)
 {
 	TablePlan *plan = palloc0(sizeof(TablePlan));
-	Compilation compilation = {planner, plan, relations_open(relid), makeNode(ExprContext)};
+	Compilation compilation = {env, plan, rel_open_unlocked(relid), makeNode(ExprContext)};
 
 	compilation.context->ecxt_per_query_memory = CurrentMemoryContext;
-	compilation.context->ecxt_per_tuple_memory = planner->row_context;
+	compilation.context->ecxt_per_tuple_memory = env->row_context;
 	plan->context = CurrentMemoryContext;
 	plan->identity = replident_read(compilation.leaf);
 	plan->nrules = list_length(rules);
@@ -182,11 +182,11 @@ compile_plan(const Planner *planner, Oid relid, List *rules)
 }
 
 static List *
-wanted_rules(const Planner *planner, Oid relid, bool only_if_requested)
+wanted_rules(const PlanEnv *env, Oid relid, bool only_if_requested)
 {
-	const Format *format = planner->options->format;
-	RelationName *table = relations_describe(relid);
-	List *rules = table ? ruleset_match(planner->rules, table) : NIL;
+	const Format *format = env->options->format;
+	RelationName *table = rel_lookup(relid);
+	List *rules = table ? ruleset_match(env->rules, table) : NIL;
 	ListCell *cell;
 
 	foreach (cell, rules)
@@ -195,7 +195,7 @@ wanted_rules(const Planner *planner, Oid relid, bool only_if_requested)
 
 		if ((only_if_requested && !rule->requested) ||
 			(format->wants_table &&
-			 !format->wants_table(planner->formatter, rule->named->schema, rule->named->name)))
+			 !format->wants_table(env->formatter, rule->named->schema, rule->named->name)))
 			rules = foreach_delete_current(rules, cell);
 	}
 	return rules;
@@ -206,14 +206,14 @@ wanted_rules(const Planner *planner, Oid relid, bool only_if_requested)
  * its own below the current one, and is valid until the rules are reloaded.
  */
 TablePlan *
-plan_build(const Planner *planner, Oid relid, bool only_if_requested)
+table_plan_build(const PlanEnv *env, Oid relid, bool only_if_requested)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext,
 												  "filterdecode plan",
 												  ALLOCSET_START_SMALL_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(context);
-	List *rules = wanted_rules(planner, relid, only_if_requested);
-	TablePlan *plan = rules != NIL ? compile_plan(planner, relid, rules) : NULL;
+	List *rules = wanted_rules(env, relid, only_if_requested);
+	TablePlan *plan = rules != NIL ? compile_plan(env, relid, rules) : NULL;
 
 	MemoryContextSwitchTo(previous);
 	if (plan == NULL)
@@ -222,7 +222,7 @@ plan_build(const Planner *planner, Oid relid, bool only_if_requested)
 }
 
 void
-plan_free(TablePlan *plan)
+table_plan_free(TablePlan *plan)
 {
 	if (plan != NULL)
 		MemoryContextDelete(plan->context);

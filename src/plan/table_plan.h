@@ -15,7 +15,7 @@
 typedef struct RulePlan
 {
 	int actions;
-	int guard_flags; /* for evaluating it; 0 if that cannot fail */
+	int catch_flags; /* for evaluating it; 0 if that cannot fail */
 	Problem *problems[NUM_ACTIONS]; /* what rejects every such change */
 	RowFilter filter;
 	ColumnList columns;
@@ -28,8 +28,8 @@ typedef struct TablePlan
 	int actions; /* of all its rules */
 	int nrules;
 	RulePlan *rules;
-	Dispatch *dispatch; /* or NULL */
-	int undispatched_actions; /* those that every rule must see */
+	FilterIndex *filter_index; /* or NULL */
+	int unindexed_actions; /* those that every rule must see */
 	ReplicaIdentity *identity;
 
 	/* Room for the change in hand. */
@@ -42,16 +42,17 @@ typedef struct TablePlan
 } TablePlan;
 
 /* What all of a stream's plans are made from. */
-typedef struct Planner
+typedef struct PlanEnv
 {
 	const Options *options;
 	RuleSet *rules;
 	Formatter *formatter;
 	MemoryContext row_context; /* reset between rows */
-} Planner;
+} PlanEnv;
 
-extern TablePlan *plan_build(const Planner *planner, Oid relid, bool only_if_requested);
-extern void plan_free(TablePlan *plan);
-extern IdentityNeeds plan_identity_needs(const Options *options, const RulePlan *rule, int actions);
+extern TablePlan *table_plan_build(const PlanEnv *env, Oid relid, bool only_if_requested);
+extern void table_plan_free(TablePlan *plan);
+extern IdentityNeeds rule_plan_identity_needs(const Options *options, const RulePlan *rule,
+											  int actions);
 
 #endif

@@ -2,7 +2,7 @@
  * table_plan_cache.c
  *		Keeps a stream's plans and stored rules in step with the catalogs.
  *
- * Plans are freed only in plancache_refresh(), between changes.  Any catalog
+ * Plans are freed only in plan_cache_refresh(), between changes.  Any catalog
  * access can raise an error that decoding survives, when a transaction that is
  * streamed in progress has aborted, so each step leaves the cache consistent.
  */
@@ -16,15 +16,15 @@
 #include "lookup/invalidation.h"
 #include "plan/table_plan_cache.h"
 
-typedef struct CachedPlan
+typedef struct PlanCacheEntry
 {
 	Oid relid;
 	char status;
 	TablePlan *plan; /* NULL if the table is not streamed */
-} CachedPlan;
+} PlanCacheEntry;
 
 #define SH_PREFIX plans
-#define SH_ELEMENT_TYPE CachedPlan
+#define SH_ELEMENT_TYPE PlanCacheEntry
 #define SH_KEY_TYPE Oid
 #define SH_KEY relid
 #define SH_HASH_KEY(table, key) murmurhash32(key)
@@ -34,10 +34,10 @@ typedef struct CachedPlan
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-struct PlanCache
+struct TablePlanCache
 {
-	const Planner *planner;
-	Watch *watch;
+	const PlanEnv *env;
+	InvalQueue *queue;
 	MemoryContext context; /* holds the table and the plans */
 	plans_hash *plans; /* NULL while the rules await a reload */
 
@@ -48,13 +48,13 @@ struct PlanCache
 	MemoryContext step_context; /* holds them */
 };
 
-PlanCache *
-plancache_create(const Planner *planner)
+TablePlanCache *
+plan_cache_create(const PlanEnv *env)
 {
-	PlanCache *cache = palloc0(sizeof(PlanCache));
+	TablePlanCache *cache = palloc0(sizeof(TablePlanCache));
 
-	cache->planner = planner;
-	cache->watch = watch_start();
+	cache->env = env;
+	cache->queue = inval_queue_create();
 	cache->context =
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode plans", ALLOCSET_DEFAULT_SIZES);
 	cache->step_context =
@@ -63,29 +63,29 @@ plancache_create(const Planner *planner)
 }
 
 static void
-forget_plan(PlanCache *cache, Oid relid)
+forget_plan(TablePlanCache *cache, Oid relid)
 {
-	CachedPlan *entry = plans_lookup(cache->plans, relid);
+	PlanCacheEntry *entry = plans_lookup(cache->plans, relid);
 
 	if (entry == NULL)
 		return;
-	plan_free(entry->plan);
+	table_plan_free(entry->plan);
 	plans_delete_item(cache->plans, entry);
 }
 
 static bool
-is_new_rule(const Planner *planner, Oid relid)
+is_new_rule(const PlanEnv *env, Oid relid)
 {
-	return planner->options->views != NULL && relations_exists(relid) &&
-		   ruleset_would_include(planner->rules, relid);
+	return env->options->views != NULL && rel_exists(relid) &&
+		   ruleset_would_include(env->rules, relid);
 }
 
 static void
-apply_news(PlanCache *cache)
+apply_news(TablePlanCache *cache)
 {
 	plans_hash *plans = cache->plans;
 	List *relids;
-	bool everything = watch_take_news(cache->watch, &relids) || plans == NULL;
+	bool everything = inval_queue_drain(cache->queue, &relids) || plans == NULL;
 	ListCell *cell;
 
 	foreach (cell, everything ? NIL : relids)
@@ -93,30 +93,30 @@ apply_news(PlanCache *cache)
 
 	cache->plans = NULL;
 	foreach (cell, relids)
-		everything = everything || is_new_rule(cache->planner, lfirst_oid(cell));
+		everything = everything || is_new_rule(cache->env, lfirst_oid(cell));
 	if (!everything)
 		cache->plans = plans;
 }
 
 static List *
-reload_rules(PlanCache *cache)
+reload_rules(TablePlanCache *cache)
 {
-	TransactionId xid = inflight_begin_reading();
+	TransactionId xid = concurrent_abort_suspend();
 	List *lost;
 
 	MemoryContextReset(cache->context);
-	watch_forget_objects(cache->watch);
-	lost = ruleset_reload(cache->planner->rules);
-	inflight_end_reading(xid);
+	inval_forget_dependencies(cache->queue);
+	lost = ruleset_reload(cache->env->rules);
+	concurrent_abort_resume(xid);
 	cache->plans = plans_create(cache->context, 16, NULL);
 	return lost;
 }
 
 /* Returns LostRules, in the current memory context. */
 List *
-plancache_refresh(PlanCache *cache)
+plan_cache_refresh(TablePlanCache *cache)
 {
-	if (unlikely(watch_has_news(cache->watch)))
+	if (unlikely(inval_queue_is_pending(cache->queue)))
 		apply_news(cache);
 	if (likely(cache->plans != NULL))
 		return NIL;
@@ -132,7 +132,7 @@ rereads_stored_rules(const Options *options)
 }
 
 /*
- * Like plancache_refresh(), for the start of a transaction.
+ * Like plan_cache_refresh(), for the start of a transaction.
  *
  * Writers lock neither views nor publications, so a transaction that began
  * before one was altered could meet either definition, depending on what is in
@@ -141,7 +141,7 @@ rereads_stored_rules(const Options *options)
  * through time, or the first one back from the present, was not just dropped.
  */
 List *
-plancache_begin(PlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position)
+plan_cache_begin(TablePlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position)
 {
 	bool is_first = XLogRecPtrIsInvalid(cache->rules_read_at);
 	bool goes_back = first_lsn < cache->rules_read_at;
@@ -151,13 +151,13 @@ plancache_begin(PlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position)
 	cache->went_back = goes_back;
 	cache->left_behind = NIL;
 	if (!time_travels)
-		return plancache_refresh(cache);
+		return plan_cache_refresh(cache);
 
 	if (is_first)
 		cache->rules_read_at = position;
-	else if (rereads_stored_rules(cache->planner->options))
+	else if (rereads_stored_rules(cache->env->options))
 		InvalidateSystemCaches();
-	if (watch_has_news(cache->watch))
+	if (inval_queue_is_pending(cache->queue))
 		apply_news(cache);
 	if (cache->plans == NULL)
 	{
@@ -166,36 +166,36 @@ plancache_begin(PlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position)
 
 		MemoryContextReset(cache->step_context);
 		lost = reload_rules(cache);
-		cache->left_behind = goes_back && cache->planner->options->views != NULL ? lost : NIL;
+		cache->left_behind = goes_back && cache->env->options->views != NULL ? lost : NIL;
 		MemoryContextSwitchTo(previous);
 	}
 	return NIL;
 }
 
 /*
- * Like plancache_refresh(), for a commit.  A view that is younger than the
+ * Like plan_cache_refresh(), for a commit.  A view that is younger than the
  * transaction should be back by now; if not, the transaction has dropped it.
  */
 List *
-plancache_commit(PlanCache *cache)
+plan_cache_commit(TablePlanCache *cache)
 {
 	List *lost;
 	ListCell *cell;
 
 	if (cache->left_behind != NIL)
 		InvalidateSystemCaches();
-	lost = plancache_refresh(cache);
+	lost = plan_cache_refresh(cache);
 	foreach (cell, cache->left_behind)
-		if (ruleset_still_lacks(cache->planner->rules, lfirst(cell)))
+		if (ruleset_still_lacks(cache->env->rules, lfirst(cell)))
 			lost = lappend(lost, lfirst(cell));
 	return lost;
 }
 
 /* Returns NULL if the table is not streamed.  The cache must be fresh. */
 TablePlan *
-plancache_get(PlanCache *cache, Oid relid)
+plan_cache_get(TablePlanCache *cache, Oid relid)
 {
-	CachedPlan *entry = plans_lookup(cache->plans, relid);
+	PlanCacheEntry *entry = plans_lookup(cache->plans, relid);
 	TransactionId xid;
 	TablePlan *plan;
 	bool found;
@@ -203,9 +203,9 @@ plancache_get(PlanCache *cache, Oid relid)
 	if (likely(entry != NULL))
 		return entry->plan;
 
-	xid = inflight_begin_reading();
-	plan = plan_build(cache->planner, relid, false);
-	inflight_end_reading(xid);
+	xid = concurrent_abort_suspend();
+	plan = table_plan_build(cache->env, relid, false);
+	concurrent_abort_resume(xid);
 	if (plan != NULL)
 		MemoryContextSetParent(plan->context, cache->context);
 	plans_insert(cache->plans, relid, &found)->plan = plan;

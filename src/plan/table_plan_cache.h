@@ -7,12 +7,12 @@
 
 #include "plan/table_plan.h"
 
-typedef struct PlanCache PlanCache;
+typedef struct TablePlanCache TablePlanCache;
 
-extern PlanCache *plancache_create(const Planner *planner);
-extern List *plancache_begin(PlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position);
-extern List *plancache_commit(PlanCache *cache);
-extern List *plancache_refresh(PlanCache *cache);
-extern TablePlan *plancache_get(PlanCache *cache, Oid relid);
+extern TablePlanCache *plan_cache_create(const PlanEnv *env);
+extern List *plan_cache_begin(TablePlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position);
+extern List *plan_cache_commit(TablePlanCache *cache);
+extern List *plan_cache_refresh(TablePlanCache *cache);
+extern TablePlan *plan_cache_get(TablePlanCache *cache, Oid relid);
 
 #endif

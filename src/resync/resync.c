@@ -36,7 +36,7 @@ typedef struct Resync
 {
 	List *relids; /* the requested tables, each before its descendants */
 	List *leaves; /* of ResyncLeaf */
-	Carrier *carrier;
+	ResyncHeap *heap;
 	Snapshot snapshot; /* what the parcels so far add up to */
 	int64 rows;
 } Resync;
@@ -77,7 +77,7 @@ has_requested_ancestor(List *requested, Oid relid)
 {
 	ListCell *cell;
 
-	foreach (cell, relations_ancestors(relid))
+	foreach (cell, rel_ancestors(relid))
 		if (list_member_oid(requested, lfirst_oid(cell)))
 			return true;
 	return false;
@@ -125,8 +125,8 @@ static void
 copy_tables(Resync *resync)
 {
 	resync->snapshot = RegisterSnapshot(GetLatestSnapshot());
-	carrier_put_tables(resync->carrier, resync->relids);
-	resync->rows = resync_scan_all(resync->carrier, resync->leaves, resync->snapshot);
+	resync_heap_put_tables(resync->heap, resync->relids);
+	resync->rows = resync_scan_all(resync->heap, resync->leaves, resync->snapshot);
 }
 
 /* Sends what has changed since the last snapshot, and returns its size. */
@@ -134,15 +134,15 @@ static uint64
 catch_up(Resync *resync)
 {
 	Snapshot before = resync->snapshot;
-	uint64 start = carrier_bytes(resync->carrier);
+	uint64 start = resync_heap_bytes(resync->heap);
 	ListCell *cell;
 
 	resync->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	foreach (cell, resync->leaves)
 		resync->rows +=
-			resync_scan_difference(resync->carrier, lfirst(cell), before, resync->snapshot);
+			resync_scan_difference(resync->heap, lfirst(cell), before, resync->snapshot);
 	UnregisterSnapshot(before);
-	return carrier_bytes(resync->carrier) - start;
+	return resync_heap_bytes(resync->heap) - start;
 }
 
 /* Each round has less to do than the last, unless writers are faster than we are. */
@@ -166,7 +166,7 @@ close_in(Resync *resync)
 static void
 make_commit_quick(Resync *resync)
 {
-	carrier_flush(resync->carrier);
+	resync_heap_flush(resync->heap);
 	XLogFlush(XactLastRecEnd);
 	if (synchronous_commit > SYNCHRONOUS_COMMIT_LOCAL_FLUSH)
 		(void) set_config_option("synchronous_commit",
@@ -194,7 +194,7 @@ filterdecode_resync(PG_FUNCTION_ARGS)
 	resync_check_slot(slot);
 	open_tables(&resync, requested_tables(PG_GETARG_ARRAYTYPE_P(1)));
 
-	resync.carrier = carrier_create(slot, get_func_namespace(fcinfo->flinfo->fn_oid));
+	resync.heap = resync_heap_create(slot, get_func_namespace(fcinfo->flinfo->fn_oid));
 	copy_tables(&resync);
 	do
 	{
@@ -202,7 +202,7 @@ filterdecode_resync(PG_FUNCTION_ARGS)
 		make_commit_quick(&resync);
 	} while (!resync_try_to_stop_writers(resync.relids, attempt++));
 	catch_up(&resync);
-	carrier_finish(resync.carrier);
+	resync_heap_finish(resync.heap);
 
 	UnregisterSnapshot(resync.snapshot);
 	foreach (cell, resync.leaves)

@@ -121,19 +121,18 @@ resync_check_slot(const char *name)
 void
 resync_check_table(Oid relid)
 {
-	RelationName *table = relations_require(relid);
+	RelationName *table = rel_require(relid);
 
-	relations_require_publishable(table);
+	rel_require_publishable(table);
 	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for table \"%s\"", relations_label(table)),
+				errmsg("permission denied for table \"%s\"", rel_label(table)),
 				errhint("A resync needs SELECT on the whole table."));
 	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("row-level security would hide rows of table \"%s\"",
-					   relations_label(table)),
+				errmsg("row-level security would hide rows of table \"%s\"", rel_label(table)),
 				errdetail("The stream knows no row security."),
 				errhint("Use a role that has BYPASSRLS."));
 }
@@ -145,7 +144,7 @@ resync_check_leaf(Relation leaf)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot resync table \"%s\"",
-					   relations_label(relations_require(RelationGetRelid(leaf)))),
+					   rel_label(rel_require(RelationGetRelid(leaf)))),
 				errdetail("It does not use the heap access method."),
 				errhint("Load it with filterdecode.snapshot()."));
 }

@@ -12,40 +12,40 @@
 #include "resync/resync_decode.h"
 
 static bool
-was_emptied(const RulePlan *rule, const Parcel *parcel)
+was_emptied(const RulePlan *rule, const ResyncChunk *chunk)
 {
 	Oid named = rule->shape.relid;
 
 	if (!truncate_can_refill(rule))
 		return false;
-	if (named == parcel->leaf)
+	if (named == chunk->leaf)
 		return rule->problems[ACTION_TRUNCATE] == NULL;
 
 	/* A root's truncate can go out though a leaf's rule is bad, which its rows must then report. */
-	return named == parcel->top || !list_member_oid(relations_ancestors(parcel->top), named);
+	return named == chunk->top || !list_member_oid(rel_ancestors(chunk->top), named);
 }
 
 void
-refill_deliver(Stream *stream, const TablePlan *plan, Parcel *parcel)
+resync_decode_rows(OutputState *output, const TablePlan *plan, ResyncChunk *chunk)
 {
 	Change change = {.action = ACTION_INSERT,
 					 .resync = true,
-					 .retraction = parcel->kind == PARCEL_RETRACTIONS};
+					 .retraction = chunk->kind == CHUNK_RETRACTIONS};
 	List *emptied = NIL;
 	HeapTupleData row;
 	ListCell *cell;
 
 	for (int i = 0; i < plan->nrules; i++)
-		if (was_emptied(&plan->rules[i], parcel))
+		if (was_emptied(&plan->rules[i], chunk))
 			emptied = lappend(emptied, &plan->rules[i]);
 
-	while (emptied != NIL && carrier_next_row(parcel, &row))
+	while (emptied != NIL && resync_chunk_next_row(chunk, &row))
 	{
 		change.new_row = ExecStoreHeapTuple(&row, plan->new_slot, false);
 		if (list_length(emptied) == plan->nrules)
-			deliver_change(stream, plan, &change);
+			send_row(output, plan, &change);
 		else
 			foreach (cell, emptied)
-				deliver_by_rule(stream, plan, lfirst(cell), &change);
+				send_row_by_rule(output, plan, lfirst(cell), &change);
 	}
 }

@@ -8,6 +8,6 @@
 #include "pipeline/output_state.h"
 #include "resync/resync_wal.h"
 
-extern void refill_deliver(Stream *stream, const TablePlan *plan, Parcel *parcel);
+extern void resync_decode_rows(OutputState *output, const TablePlan *plan, ResyncChunk *chunk);
 
 #endif

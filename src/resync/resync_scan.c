@@ -28,7 +28,7 @@ typedef struct Progress
 
 typedef struct Comparison
 {
-	Carrier *carrier;
+	ResyncHeap *heap;
 	const ResyncLeaf *leaf;
 	Snapshot before;
 	Snapshot after;
@@ -57,11 +57,11 @@ count_row(Progress *progress, Relation leaf, HeapTuple row, uint64 bytes)
 			errmsg("resync has read %lld rows (%.0f%%), and is at table \"%s\"",
 				   (long long) progress->rows,
 				   100 * blocks / progress->blocks,
-				   relations_label(relations_require(RelationGetRelid(leaf)))));
+				   rel_label(rel_require(RelationGetRelid(leaf)))));
 }
 
 static void
-scan_leaf(Carrier *carrier, const ResyncLeaf *leaf, Snapshot snapshot, Progress *progress)
+scan_leaf(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot snapshot, Progress *progress)
 {
 	TableScanDesc scan = table_beginscan_strat(leaf->relation, snapshot, 0, NULL, true, false);
 	MemoryContext scratch = create_scratch();
@@ -72,8 +72,8 @@ scan_leaf(Carrier *carrier, const ResyncLeaf *leaf, Snapshot snapshot, Progress 
 		MemoryContext previous = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
-		carrier_put_row(carrier, PARCEL_ROWS, leaf->top, leaf->relation, row);
-		count_row(progress, leaf->relation, row, carrier_bytes(carrier));
+		resync_heap_put_row(heap, CHUNK_ROWS, leaf->top, leaf->relation, row);
+		count_row(progress, leaf->relation, row, resync_heap_bytes(heap));
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
 	}
@@ -82,7 +82,7 @@ scan_leaf(Carrier *carrier, const ResyncLeaf *leaf, Snapshot snapshot, Progress 
 }
 
 int64
-resync_scan_all(Carrier *carrier, List *leaves, Snapshot snapshot)
+resync_scan_all(ResyncHeap *heap, List *leaves, Snapshot snapshot)
 {
 	double *sizes = palloc(list_length(leaves) * sizeof(double));
 	Progress progress = {0};
@@ -94,7 +94,7 @@ resync_scan_all(Carrier *carrier, List *leaves, Snapshot snapshot)
 	}
 	for (int i = 0; i < list_length(leaves); i++)
 	{
-		scan_leaf(carrier, list_nth(leaves, i), snapshot, &progress);
+		scan_leaf(heap, list_nth(leaves, i), snapshot, &progress);
 		progress.blocks_done += sizes[i];
 	}
 	return progress.rows;
@@ -133,7 +133,7 @@ compare_page(const Comparison *comparison, BlockNumber block, List **gone, List 
 
 /* Sends one kind of the page's differences.  Returns whether it has new rows. */
 static bool
-send_page(Comparison *comparison, BlockNumber block, ParcelKind kind, MemoryContext scratch)
+send_page(Comparison *comparison, BlockNumber block, ResyncChunkKind kind, MemoryContext scratch)
 {
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
 	List *gone = NIL;
@@ -144,15 +144,15 @@ send_page(Comparison *comparison, BlockNumber block, ParcelKind kind, MemoryCont
 	compare_page(comparison, block, &gone, &added);
 	if (gone != NIL || added != NIL)
 		MemoryContextSwitchTo(create_scratch()); /* a page's TOAST values may not fit in memory */
-	foreach (cell, kind == PARCEL_ROWS ? added : gone)
+	foreach (cell, kind == CHUNK_ROWS ? added : gone)
 	{
-		carrier_put_row(comparison->carrier,
-						kind,
-						comparison->leaf->top,
-						comparison->leaf->relation,
-						lfirst(cell));
+		resync_heap_put_row(comparison->heap,
+							kind,
+							comparison->leaf->top,
+							comparison->leaf->relation,
+							lfirst(cell));
 		MemoryContextReset(CurrentMemoryContext);
-		comparison->growth += kind == PARCEL_ROWS ? 1 : -1;
+		comparison->growth += kind == CHUNK_ROWS ? 1 : -1;
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(scratch);
@@ -165,9 +165,9 @@ send_page(Comparison *comparison, BlockNumber block, ParcelKind kind, MemoryCont
  * so that no two rows of the copy ever share a key.
  */
 int64
-resync_scan_difference(Carrier *carrier, const ResyncLeaf *leaf, Snapshot before, Snapshot after)
+resync_scan_difference(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot before, Snapshot after)
 {
-	Comparison comparison = {carrier, leaf, before, after};
+	Comparison comparison = {heap, leaf, before, after};
 	BlockNumber nblocks = RelationGetNumberOfBlocks(leaf->relation);
 	MemoryContext scratch = create_scratch();
 	Buffer map = InvalidBuffer;
@@ -176,13 +176,13 @@ resync_scan_difference(Carrier *carrier, const ResyncLeaf *leaf, Snapshot before
 
 	for (BlockNumber block = 0; block < nblocks; block++)
 		if (!VM_ALL_VISIBLE(leaf->relation, block, &map) &&
-			send_page(&comparison, block, PARCEL_RETRACTIONS, scratch))
+			send_page(&comparison, block, CHUNK_RETRACTIONS, scratch))
 			blocks_with_new_rows = lappend_oid(blocks_with_new_rows, block);
 	if (BufferIsValid(map))
 		ReleaseBuffer(map);
 
 	foreach (cell, blocks_with_new_rows)
-		(void) send_page(&comparison, lfirst_oid(cell), PARCEL_ROWS, scratch);
+		(void) send_page(&comparison, lfirst_oid(cell), CHUNK_ROWS, scratch);
 	list_free(blocks_with_new_rows);
 	MemoryContextDelete(scratch);
 	return comparison.growth;

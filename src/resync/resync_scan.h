@@ -16,8 +16,8 @@ typedef struct ResyncLeaf
 } ResyncLeaf;
 
 /* Both return by how many rows the copy grows. */
-extern int64 resync_scan_all(Carrier *carrier, List *leaves, Snapshot snapshot);
-extern int64 resync_scan_difference(Carrier *carrier, const ResyncLeaf *leaf, Snapshot before,
+extern int64 resync_scan_all(ResyncHeap *heap, List *leaves, Snapshot snapshot);
+extern int64 resync_scan_difference(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot before,
 									Snapshot after);
 
 #endif

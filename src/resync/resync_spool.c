@@ -14,72 +14,73 @@
 #include "resync/resync_spool.h"
 
 /* One resync, whose parcels all come from one transaction or subtransaction. */
-typedef struct Pile
+typedef struct SpoolFile
 {
 	TransactionId xid;
 	TransactionId top_xid;
 	BufFile *file;
 	bool being_read;
-} Pile;
+} SpoolFile;
 
-struct Holdback
+struct ResyncSpool
 {
 	MemoryContext context;
 	MemoryContextCallback on_reset;
-	List *piles;
+	List *files;
 };
 
 /* The files outlive the transactions that decoding runs in, so no abort closes them. */
 static void
-close_piles(void *arg)
+close_files(void *arg)
 {
-	Holdback *holdback = arg;
+	ResyncSpool *spool = arg;
 	ListCell *cell;
 
-	foreach (cell, holdback->piles)
-		BufFileClose(((Pile *) lfirst(cell))->file);
+	foreach (cell, spool->files)
+		BufFileClose(((SpoolFile *) lfirst(cell))->file);
 }
 
 /* It lasts as long as the current memory context. */
-Holdback *
-holdback_create(void)
+ResyncSpool *
+resync_spool_create(void)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode holdback", ALLOCSET_SMALL_SIZES);
-	Holdback *holdback = MemoryContextAllocZero(context, sizeof(Holdback));
+	ResyncSpool *spool = MemoryContextAllocZero(context, sizeof(ResyncSpool));
 
-	holdback->context = context;
-	holdback->on_reset = (MemoryContextCallback){.func = close_piles, .arg = holdback};
-	MemoryContextRegisterResetCallback(context, &holdback->on_reset);
-	return holdback;
+	spool->context = context;
+	spool->on_reset = (MemoryContextCallback){.func = close_files, .arg = spool};
+	MemoryContextRegisterResetCallback(context, &spool->on_reset);
+	return spool;
 }
 
-static Pile *
-pile_of(Holdback *holdback, const ReorderBufferTXN *txn)
+static SpoolFile *
+file_of(ResyncSpool *spool, const ReorderBufferTXN *txn)
 {
 	MemoryContext previous;
 	ListCell *cell;
-	Pile *pile;
+	SpoolFile *spooled;
 
-	foreach (cell, holdback->piles)
-		if (((Pile *) lfirst(cell))->xid == txn->xid)
+	foreach (cell, spool->files)
+		if (((SpoolFile *) lfirst(cell))->xid == txn->xid)
 			return lfirst(cell);
 
-	previous = MemoryContextSwitchTo(holdback->context);
-	pile = palloc(sizeof(Pile));
-	*pile = (Pile){txn->xid, txn->toptxn ? txn->toptxn->xid : txn->xid, BufFileCreateTemp(true)};
-	holdback->piles = lappend(holdback->piles, pile);
+	previous = MemoryContextSwitchTo(spool->context);
+	spooled = palloc(sizeof(SpoolFile));
+	*spooled =
+		(SpoolFile){txn->xid, txn->toptxn ? txn->toptxn->xid : txn->xid, BufFileCreateTemp(true)};
+	spool->files = lappend(spool->files, spooled);
 	MemoryContextSwitchTo(previous);
-	return pile;
+	return spooled;
 }
 
 void
-holdback_put(Holdback *holdback, const ReorderBufferTXN *txn, const Parcel *parcel)
+resync_spool_put(ResyncSpool *spool, const ReorderBufferTXN *txn, const ResyncChunk *chunk)
 {
-	BufFile *file = pile_of(holdback, txn)->file;
+	BufFile *file = file_of(spool, txn)->file;
 
-	BufFileWrite(file, unconstify(Parcel *, parcel), sizeof(Parcel));
-	BufFileWrite(file, parcel->payload, parcel->size);
+	BufFileWrite(file, unconstify(ResyncChunk *, chunk), sizeof(ResyncChunk));
+	BufFileWrite(file, chunk->payload, chunk->size);
 }
 
 static void
@@ -90,43 +91,43 @@ report_unreadable(void)
 
 /* Gives the parcels in their order, then discards them and returns false. */
 bool
-holdback_take(Holdback *holdback, const ReorderBufferTXN *txn, Parcel *parcel)
+resync_spool_take(ResyncSpool *spool, const ReorderBufferTXN *txn, ResyncChunk *chunk)
 {
-	Pile *pile = pile_of(holdback, txn);
+	SpoolFile *spooled = file_of(spool, txn);
 	size_t size;
 
-	if (!pile->being_read && BufFileSeek(pile->file, 0, 0, SEEK_SET) != 0)
+	if (!spooled->being_read && BufFileSeek(spooled->file, 0, 0, SEEK_SET) != 0)
 		report_unreadable();
-	pile->being_read = true;
+	spooled->being_read = true;
 
-	size = BufFileRead(pile->file, parcel, sizeof(Parcel));
+	size = BufFileRead(spooled->file, chunk, sizeof(ResyncChunk));
 	if (size == 0)
 	{
-		holdback_discard(holdback, txn);
+		resync_spool_discard(spool, txn);
 		return false;
 	}
-	if (size != sizeof(Parcel))
+	if (size != sizeof(ResyncChunk))
 		report_unreadable();
-	parcel->payload = palloc(parcel->size);
-	if (BufFileRead(pile->file, parcel->payload, parcel->size) != parcel->size)
+	chunk->payload = palloc(chunk->size);
+	if (BufFileRead(spooled->file, chunk->payload, chunk->size) != chunk->size)
 		report_unreadable();
 	return true;
 }
 
 /* For a transaction or subtransaction that has ended. */
 void
-holdback_discard(Holdback *holdback, const ReorderBufferTXN *txn)
+resync_spool_discard(ResyncSpool *spool, const ReorderBufferTXN *txn)
 {
 	ListCell *cell;
 
-	foreach (cell, holdback->piles)
+	foreach (cell, spool->files)
 	{
-		Pile *pile = lfirst(cell);
+		SpoolFile *spooled = lfirst(cell);
 
-		if (pile->xid != txn->xid && pile->top_xid != txn->xid)
+		if (spooled->xid != txn->xid && spooled->top_xid != txn->xid)
 			continue;
-		holdback->piles = foreach_delete_current(holdback->piles, cell);
-		BufFileClose(pile->file);
-		pfree(pile);
+		spool->files = foreach_delete_current(spool->files, cell);
+		BufFileClose(spooled->file);
+		pfree(spooled);
 	}
 }

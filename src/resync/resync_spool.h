@@ -9,11 +9,12 @@
 
 #include "resync/resync_wal.h"
 
-typedef struct Holdback Holdback;
+typedef struct ResyncSpool ResyncSpool;
 
-extern Holdback *holdback_create(void);
-extern void holdback_put(Holdback *holdback, const ReorderBufferTXN *txn, const Parcel *parcel);
-extern bool holdback_take(Holdback *holdback, const ReorderBufferTXN *txn, Parcel *parcel);
-extern void holdback_discard(Holdback *holdback, const ReorderBufferTXN *txn);
+extern ResyncSpool *resync_spool_create(void);
+extern void resync_spool_put(ResyncSpool *spool, const ReorderBufferTXN *txn,
+							 const ResyncChunk *chunk);
+extern bool resync_spool_take(ResyncSpool *spool, const ReorderBufferTXN *txn, ResyncChunk *chunk);
+extern void resync_spool_discard(ResyncSpool *spool, const ReorderBufferTXN *txn);
 
 #endif

@@ -33,7 +33,7 @@
 #include "resync/resync_wal.h"
 
 /* A real rewrite has its table's OID there, never an index's. */
-#define CARRIER_MARK ClassOidIndexId
+#define RESYNC_HEAP_MARK ClassOidIndexId
 
 /* The payload of a parcel that fills a page. */
 #define FULL_PAYLOAD (TOAST_TUPLE_TARGET_MAIN - 256)
@@ -54,7 +54,7 @@ enum
 	NUM_COLUMNS,
 };
 
-struct Carrier
+struct ResyncHeap
 {
 	Relation relation;
 	NameData slot;
@@ -62,14 +62,14 @@ struct Carrier
 	uint64 stored_bytes; /* of those still in the table */
 
 	/* The parcel being filled. */
-	ParcelKind kind;
+	ResyncChunkKind kind;
 	Oid leaf;
 	Oid top;
 	StringInfoData payload; /* a bytea, header included */
 };
 
 static TupleDesc
-carrier_columns(void)
+resync_heap_columns(void)
 {
 	TupleDesc desc = CreateTemplateTupleDesc(NUM_COLUMNS);
 
@@ -96,7 +96,7 @@ create_table(Oid namespace)
 								 InvalidOid,
 								 GetUserId(),
 								 HEAP_TABLE_AM_OID,
-								 carrier_columns(),
+								 resync_heap_columns(),
 								 NIL,
 								 RELKIND_RELATION,
 								 RELPERSISTENCE_PERMANENT,
@@ -108,81 +108,81 @@ create_table(Oid namespace)
 								 false,
 								 false,
 								 true,
-								 CARRIER_MARK,
+								 RESYNC_HEAP_MARK,
 								 NULL);
 
 	CommandCounterIncrement();
 
 	/* Unless its TOAST table is marked too, other slots collect the chunks. */
-	NewHeapCreateToastTable(relid, (Datum) 0, AccessExclusiveLock, CARRIER_MARK);
+	NewHeapCreateToastTable(relid, (Datum) 0, AccessExclusiveLock, RESYNC_HEAP_MARK);
 	CommandCounterIncrement();
 	return relid;
 }
 
-Carrier *
-carrier_create(const char *slot, Oid namespace)
+ResyncHeap *
+resync_heap_create(const char *slot, Oid namespace)
 {
-	Carrier *carrier = palloc0(sizeof(Carrier));
+	ResyncHeap *heap = palloc0(sizeof(ResyncHeap));
 
-	carrier->relation = table_open(create_table(namespace), AccessExclusiveLock);
-	namestrcpy(&carrier->slot, slot);
-	initStringInfo(&carrier->payload);
-	carrier->payload.len = VARHDRSZ;
-	return carrier;
+	heap->relation = table_open(create_table(namespace), AccessExclusiveLock);
+	namestrcpy(&heap->slot, slot);
+	initStringInfo(&heap->payload);
+	heap->payload.len = VARHDRSZ;
+	return heap;
 }
 
 static void
-write_parcel(Carrier *carrier)
+write_chunk(ResyncHeap *heap)
 {
 	Datum values[NUM_COLUMNS] = {
-		[COLUMN_SLOT] = NameGetDatum(&carrier->slot),
-		[COLUMN_KIND] = CharGetDatum((char) carrier->kind),
-		[COLUMN_LEAF] = ObjectIdGetDatum(carrier->leaf),
-		[COLUMN_TOP] = ObjectIdGetDatum(carrier->top),
-		[COLUMN_PAYLOAD] = PointerGetDatum(carrier->payload.data),
+		[COLUMN_SLOT] = NameGetDatum(&heap->slot),
+		[COLUMN_KIND] = CharGetDatum((char) heap->kind),
+		[COLUMN_LEAF] = ObjectIdGetDatum(heap->leaf),
+		[COLUMN_TOP] = ObjectIdGetDatum(heap->top),
+		[COLUMN_PAYLOAD] = PointerGetDatum(heap->payload.data),
 	};
 	bool nulls[NUM_COLUMNS] = {0};
 	HeapTuple tuple;
 
-	SET_VARSIZE(carrier->payload.data, carrier->payload.len);
-	tuple = heap_form_tuple(RelationGetDescr(carrier->relation), values, nulls);
-	heap_insert(carrier->relation, tuple, GetCurrentCommandId(true), HEAP_INSERT_SKIP_FSM, NULL);
+	SET_VARSIZE(heap->payload.data, heap->payload.len);
+	tuple = heap_form_tuple(RelationGetDescr(heap->relation), values, nulls);
+	heap_insert(heap->relation, tuple, GetCurrentCommandId(true), HEAP_INSERT_SKIP_FSM, NULL);
 	heap_freetuple(tuple);
-	carrier->bytes += carrier->payload.len;
-	carrier->stored_bytes += carrier->payload.len;
-	carrier->payload.len = VARHDRSZ;
+	heap->bytes += heap->payload.len;
+	heap->stored_bytes += heap->payload.len;
+	heap->payload.len = VARHDRSZ;
 
-	if (carrier->stored_bytes >= MAX_STORED_BYTES)
+	if (heap->stored_bytes >= MAX_STORED_BYTES)
 	{
-		heap_truncate_one_rel(carrier->relation);
-		carrier->stored_bytes = 0;
+		heap_truncate_one_rel(heap->relation);
+		heap->stored_bytes = 0;
 	}
 }
 
 /* Writes the parcel that is being filled, if there is one. */
 void
-carrier_flush(Carrier *carrier)
+resync_heap_flush(ResyncHeap *heap)
 {
-	if (carrier->payload.len > VARHDRSZ)
-		write_parcel(carrier);
+	if (heap->payload.len > VARHDRSZ)
+		write_chunk(heap);
 }
 
 uint64
-carrier_bytes(const Carrier *carrier)
+resync_heap_bytes(const ResyncHeap *heap)
 {
-	return carrier->bytes;
+	return heap->bytes;
 }
 
 void
-carrier_put_tables(Carrier *carrier, List *relids)
+resync_heap_put_tables(ResyncHeap *heap, List *relids)
 {
 	ListCell *cell;
 
-	carrier_flush(carrier);
-	carrier->kind = PARCEL_TABLES;
+	resync_heap_flush(heap);
+	heap->kind = CHUNK_TABLES;
 	foreach (cell, relids)
-		appendBinaryStringInfo(&carrier->payload, (char *) &lfirst_oid(cell), sizeof(Oid));
-	carrier_flush(carrier);
+		appendBinaryStringInfo(&heap->payload, (char *) &lfirst_oid(cell), sizeof(Oid));
+	resync_heap_flush(heap);
 }
 
 /* Each row follows its length, and starts where a tuple can be read in place. */
@@ -212,24 +212,24 @@ flatten(Relation leaf, HeapTuple row)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("cannot resync table \"%s\"",
-					   relations_label(relations_require(RelationGetRelid(leaf)))),
+					   rel_label(rel_require(RelationGetRelid(leaf)))),
 				errdetail("One of its rows is stored in 1 GB or more."),
 				errhint("Load it with filterdecode.snapshot()."));
 	return toast_flatten_tuple(heap_form_tuple(desc, values, nulls), desc);
 }
 
 void
-carrier_put_row(Carrier *carrier, ParcelKind kind, Oid top, Relation leaf, HeapTuple row)
+resync_heap_put_row(ResyncHeap *heap, ResyncChunkKind kind, Oid top, Relation leaf, HeapTuple row)
 {
 	HeapTuple flat = HeapTupleHasExternal(row) ? flatten(leaf, row) : row;
-	StringInfo payload = &carrier->payload;
+	StringInfo payload = &heap->payload;
 
-	if (carrier->kind != kind || carrier->leaf != RelationGetRelid(leaf) ||
+	if (heap->kind != kind || heap->leaf != RelationGetRelid(leaf) ||
 		row_start(payload->len) + flat->t_len > FULL_PAYLOAD)
-		carrier_flush(carrier);
-	carrier->kind = kind;
-	carrier->leaf = RelationGetRelid(leaf);
-	carrier->top = top;
+		resync_heap_flush(heap);
+	heap->kind = kind;
+	heap->leaf = RelationGetRelid(leaf);
+	heap->top = top;
 
 	appendStringInfoSpaces(payload,
 						   (int) (row_start(payload->len) - sizeof(uint32) - payload->len));
@@ -241,17 +241,17 @@ carrier_put_row(Carrier *carrier, ParcelKind kind, Oid top, Relation leaf, HeapT
 
 /* Sends the last parcel, and drops the table. */
 void
-carrier_finish(Carrier *carrier)
+resync_heap_finish(ResyncHeap *heap)
 {
 	ObjectAddress table;
 
-	carrier_flush(carrier);
-	carrier->kind = PARCEL_END;
-	carrier->leaf = InvalidOid;
-	write_parcel(carrier);
+	resync_heap_flush(heap);
+	heap->kind = CHUNK_END;
+	heap->leaf = InvalidOid;
+	write_chunk(heap);
 
-	ObjectAddressSet(table, RelationRelationId, RelationGetRelid(carrier->relation));
-	table_close(carrier->relation, NoLock);
+	ObjectAddressSet(table, RelationRelationId, RelationGetRelid(heap->relation));
+	table_close(heap->relation, NoLock);
 	CommandCounterIncrement();
 	performDeletion(&table, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 	CommandCounterIncrement();
@@ -259,13 +259,13 @@ carrier_finish(Carrier *carrier)
 
 /* Returns false unless a decoded insert is a parcel for this slot. */
 bool
-carrier_receive(Relation relation, HeapTuple tuple, const char *slot, Parcel *parcel)
+resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot, ResyncChunk *chunk)
 {
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
 	bytea *payload;
 
-	if (relation->rd_rel->relrewrite != CARRIER_MARK ||
+	if (relation->rd_rel->relrewrite != RESYNC_HEAP_MARK ||
 		RelationGetNumberOfAttributes(relation) != NUM_COLUMNS)
 		return false;
 	heap_deform_tuple(tuple, RelationGetDescr(relation), values, nulls);
@@ -274,7 +274,7 @@ carrier_receive(Relation relation, HeapTuple tuple, const char *slot, Parcel *pa
 
 	/* The copy is aligned, and has a full header. */
 	payload = DatumGetByteaPCopy(values[COLUMN_PAYLOAD]);
-	*parcel = (Parcel){
+	*chunk = (ResyncChunk){
 		.kind = DatumGetChar(values[COLUMN_KIND]),
 		.leaf = DatumGetObjectId(values[COLUMN_LEAF]),
 		.top = DatumGetObjectId(values[COLUMN_TOP]),
@@ -286,26 +286,26 @@ carrier_receive(Relation relation, HeapTuple tuple, const char *slot, Parcel *pa
 }
 
 List *
-carrier_tables(const Parcel *parcel)
+resync_chunk_tables(const ResyncChunk *chunk)
 {
 	List *relids = NIL;
 
-	for (size_t offset = VARHDRSZ; offset < parcel->size; offset += sizeof(Oid))
-		relids = lappend_oid(relids, *(const Oid *) (parcel->payload + offset));
+	for (size_t offset = VARHDRSZ; offset < chunk->size; offset += sizeof(Oid))
+		relids = lappend_oid(relids, *(const Oid *) (chunk->payload + offset));
 	return relids;
 }
 
 /* Points "row" into the parcel, or returns false at its end. */
 bool
-carrier_next_row(Parcel *parcel, HeapTuple row)
+resync_chunk_next_row(ResyncChunk *chunk, HeapTuple row)
 {
 	char *start;
 
-	if (parcel->offset >= parcel->size)
+	if (chunk->offset >= chunk->size)
 		return false;
-	start = parcel->payload + row_start(parcel->offset);
+	start = chunk->payload + row_start(chunk->offset);
 	*row = (HeapTupleData){.t_len = *(uint32 *) (start - sizeof(uint32)),
 						   .t_data = (HeapTupleHeader) start};
-	parcel->offset = row_start(parcel->offset) + row->t_len;
+	chunk->offset = row_start(chunk->offset) + row->t_len;
 	return true;
 }

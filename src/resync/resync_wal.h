@@ -9,37 +9,38 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
-typedef enum ParcelKind
+typedef enum ResyncChunkKind
 {
-	PARCEL_TABLES = 't', /* the copies of these tables start afresh */
-	PARCEL_ROWS = 'r', /* rows of one leaf */
-	PARCEL_RETRACTIONS = 'x', /* rows that were sent but are gone by now */
-	PARCEL_END = 'e', /* the last one, sent when writers have been stopped */
-} ParcelKind;
+	CHUNK_TABLES = 't', /* the copies of these tables start afresh */
+	CHUNK_ROWS = 'r', /* rows of one leaf */
+	CHUNK_RETRACTIONS = 'x', /* rows that were sent but are gone by now */
+	CHUNK_END = 'e', /* the last one, sent when writers have been stopped */
+} ResyncChunkKind;
 
 /* A parcel stands alone, as other transactions can come between two. */
-typedef struct Parcel
+typedef struct ResyncChunk
 {
-	ParcelKind kind;
+	ResyncChunkKind kind;
 	Oid leaf;
 	Oid top; /* the highest table above the leaf that is being resynced */
 	char *payload;
 	size_t size;
 	size_t offset; /* how far it has been read */
-} Parcel;
+} ResyncChunk;
 
-typedef struct Carrier Carrier;
+typedef struct ResyncHeap ResyncHeap;
 
-extern Carrier *carrier_create(const char *slot, Oid namespace);
-extern void carrier_put_tables(Carrier *carrier, List *relids);
-extern void carrier_put_row(Carrier *carrier, ParcelKind kind, Oid top, Relation leaf,
-							HeapTuple row);
-extern void carrier_flush(Carrier *carrier);
-extern uint64 carrier_bytes(const Carrier *carrier);
-extern void carrier_finish(Carrier *carrier);
+extern ResyncHeap *resync_heap_create(const char *slot, Oid namespace);
+extern void resync_heap_put_tables(ResyncHeap *heap, List *relids);
+extern void resync_heap_put_row(ResyncHeap *heap, ResyncChunkKind kind, Oid top, Relation leaf,
+								HeapTuple row);
+extern void resync_heap_flush(ResyncHeap *heap);
+extern uint64 resync_heap_bytes(const ResyncHeap *heap);
+extern void resync_heap_finish(ResyncHeap *heap);
 
-extern bool carrier_receive(Relation relation, HeapTuple tuple, const char *slot, Parcel *parcel);
-extern List *carrier_tables(const Parcel *parcel);
-extern bool carrier_next_row(Parcel *parcel, HeapTuple row);
+extern bool resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot,
+									ResyncChunk *chunk);
+extern List *resync_chunk_tables(const ResyncChunk *chunk);
+extern bool resync_chunk_next_row(ResyncChunk *chunk, HeapTuple row);
 
 #endif

@@ -123,14 +123,14 @@ scan_pattern(Scanner *scanner)
 		pattern->schema = pattern->name;
 		pattern->name = scan_part(scanner);
 	}
-	else if (names_has_wildcard(pattern))
+	else if (name_pattern_has_wildcard(pattern))
 		refuse_syntax(scanner); /* one schema's tables, or all? */
 	return pattern;
 }
 
 /* Returns a list of NamePattern. */
 List *
-names_parse_patterns(const char *option, const char *text)
+name_patterns_parse(const char *option, const char *text)
 {
 	Scanner scanner = {option, text, text};
 	List *patterns = NIL;
@@ -148,7 +148,7 @@ names_parse_patterns(const char *option, const char *text)
 
 /* Returns a list of strings, for objects that are in no schema. */
 List *
-names_parse_identifiers(const char *option, const char *text)
+identifier_list_parse(const char *option, const char *text)
 {
 	List *names;
 
@@ -168,22 +168,23 @@ is_wildcard(const char *part)
 }
 
 bool
-names_has_wildcard(const NamePattern *pattern)
+name_pattern_has_wildcard(const NamePattern *pattern)
 {
 	return is_wildcard(pattern->schema) || is_wildcard(pattern->name);
 }
 
 /* Nothing in pg_catalog can be streamed, which leaves public as the default. */
 const char *
-names_schema(const NamePattern *pattern)
+name_pattern_schema(const NamePattern *pattern)
 {
 	return pattern->schema ? pattern->schema : "public";
 }
 
 bool
-names_match(const NamePattern *pattern, const RelationName *relation)
+name_pattern_matches(const NamePattern *pattern, const RelationName *relation)
 {
-	return (is_wildcard(pattern->schema) || strcmp(names_schema(pattern), relation->schema) == 0) &&
+	return (is_wildcard(pattern->schema) ||
+			strcmp(name_pattern_schema(pattern), relation->schema) == 0) &&
 		   (is_wildcard(pattern->name) || strcmp(pattern->name, relation->name) == 0);
 }
 
@@ -210,10 +211,10 @@ label(const NamePattern *pattern)
 
 /* "candidates" are the RelationNames that the pattern could have matched. */
 void
-names_refuse_unmatched(const char *option, const char *noun, const NamePattern *pattern,
-					   List *candidates)
+name_pattern_refuse_unmatched(const char *option, const char *noun, const NamePattern *pattern,
+							  List *candidates)
 {
-	Suggestion suggestion = {.given = spell(pattern->schema, pattern->name)};
+	ClosestMatch closest = {.given = spell(pattern->schema, pattern->name)};
 	ListCell *cell;
 
 	foreach (cell, candidates)
@@ -225,16 +226,17 @@ names_refuse_unmatched(const char *option, const char *noun, const NamePattern *
 		if (pattern->schema == NULL && strcmp(candidate->name, pattern->name) == 0)
 		{
 			/* The right name in another schema is as near as can be. */
-			suggestion.nearest = spell(schema, candidate->name);
+			closest.nearest = spell(schema, candidate->name);
 			break;
 		}
 		if (pattern->schema == NULL && strcmp(schema, "public") == 0)
 			schema = NULL;
-		suggest_consider(&suggestion,
-						 spell(schema, is_wildcard(pattern->name) ? ANY_NAME : candidate->name));
+		closest_match_consider(&closest,
+							   spell(schema,
+									 is_wildcard(pattern->name) ? ANY_NAME : candidate->name));
 	}
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_TABLE),
 			errmsg("no %s matches \"%s\" in option \"%s\"", noun, label(pattern), option),
-			suggest_errhint(&suggestion, "Create it before starting the stream."));
+			closest_match_errhint(&closest, "Create it before starting the stream."));
 }

@@ -17,12 +17,13 @@ typedef struct NamePattern
 	bool only; /* leave out descendants */
 } NamePattern;
 
-extern List *names_parse_patterns(const char *option, const char *text);
-extern List *names_parse_identifiers(const char *option, const char *text);
-extern bool names_has_wildcard(const NamePattern *pattern);
-extern const char *names_schema(const NamePattern *pattern);
-extern bool names_match(const NamePattern *pattern, const RelationName *relation);
-extern void names_refuse_unmatched(const char *option, const char *noun, const NamePattern *pattern,
-								   List *candidates) __attribute__((noreturn));
+extern List *name_patterns_parse(const char *option, const char *text);
+extern List *identifier_list_parse(const char *option, const char *text);
+extern bool name_pattern_has_wildcard(const NamePattern *pattern);
+extern const char *name_pattern_schema(const NamePattern *pattern);
+extern bool name_pattern_matches(const NamePattern *pattern, const RelationName *relation);
+extern void name_pattern_refuse_unmatched(const char *option, const char *noun,
+										  const NamePattern *pattern, List *candidates)
+	__attribute__((noreturn));
 
 #endif

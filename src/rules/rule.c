@@ -25,12 +25,12 @@ rule_lineage(RelationName *table)
 
 	lineage->table = table;
 	lineage->members = list_make1(table);
-	foreach (cell, relations_ancestors(table->relid))
+	foreach (cell, rel_ancestors(table->relid))
 	{
-		RelationName *ancestor = relations_describe(lfirst_oid(cell));
+		RelationName *ancestor = rel_lookup(lfirst_oid(cell));
 
 		/* Renaming an ancestor does not invalidate its descendants. */
-		watch_relation(lfirst_oid(cell));
+		inval_depend_on_relation(lfirst_oid(cell));
 		if (ancestor != NULL)
 			lineage->members = lappend(lineage->members, ancestor);
 	}
@@ -38,7 +38,7 @@ rule_lineage(RelationName *table)
 }
 
 Expr *
-rule_column_reference(Relation relation, AttrNumber attnum)
+expr_column_var(Relation relation, AttrNumber attnum)
 {
 	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), attnum - 1);
 
@@ -71,8 +71,8 @@ rule_all_columns(Relation relation)
 
 		if (attribute->attisdropped)
 			continue;
-		column = rule_column(NameStr(attribute->attname),
-							 rule_column_reference(relation, attribute->attnum));
+		column =
+			rule_column(NameStr(attribute->attname), expr_column_var(relation, attribute->attnum));
 		column->implied = true;
 		columns = lappend(columns, column);
 	}
@@ -84,7 +84,7 @@ rule_all_columns(Relation relation)
  * of a descendant, where columns may be in another order.
  */
 Expr *
-rule_map_to_leaf(Expr *expr, Oid from, Relation leaf)
+expr_map_to_leaf(Expr *expr, Oid from, Relation leaf)
 {
 	Relation ancestor;
 	AttrMap *map;
@@ -93,7 +93,7 @@ rule_map_to_leaf(Expr *expr, Oid from, Relation leaf)
 	if (expr == NULL || from == RelationGetRelid(leaf))
 		return copyObject(expr);
 
-	ancestor = relations_open(from);
+	ancestor = rel_open_unlocked(from);
 	map = compat_map_columns(RelationGetDescr(ancestor), RelationGetDescr(leaf));
 	RelationClose(ancestor);
 	return (Expr *) map_variable_attnos((Node *) expr, RULE_VARNO, 0, map, InvalidOid, &whole_row);
@@ -140,7 +140,7 @@ expand_virtual(Node *node, void *arg)
 
 /* A virtual generated column is NULL in the WAL, so it must be computed. */
 Expr *
-rule_expand_virtual(Expr *expr, Relation leaf)
+expr_expand_virtual(Expr *expr, Relation leaf)
 {
 	return (Expr *) expand_virtual((Node *) expr, leaf);
 }
@@ -159,7 +159,7 @@ collect_inputs(Node *node, void *arg)
 
 /* The numbers of the columns that a vetted expression reads. */
 Bitmapset *
-rule_inputs(Expr *expr)
+expr_input_columns(Expr *expr)
 {
 	Bitmapset *inputs = NULL;
 

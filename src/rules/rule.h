@@ -65,12 +65,12 @@ typedef struct LostRule
 } LostRule;
 
 extern Lineage *rule_lineage(RelationName *table);
-extern Expr *rule_column_reference(Relation relation, AttrNumber attnum);
+extern Expr *expr_column_var(Relation relation, AttrNumber attnum);
 extern RuleColumn *rule_column(const char *name, Expr *expr);
 extern List *rule_all_columns(Relation relation);
-extern Expr *rule_map_to_leaf(Expr *expr, Oid from, Relation leaf);
-extern Expr *rule_expand_virtual(Expr *expr, Relation leaf);
-extern Bitmapset *rule_inputs(Expr *expr);
+extern Expr *expr_map_to_leaf(Expr *expr, Oid from, Relation leaf);
+extern Expr *expr_expand_virtual(Expr *expr, Relation leaf);
+extern Bitmapset *expr_input_columns(Expr *expr);
 extern Expr *rule_filter(const Rule *rule, Action action);
 extern void rule_check_count(int count);
 

@@ -29,11 +29,11 @@ struct RuleSet
 	ViewSet *views;
 	TableSet *included;
 	TableSet *excluded;
-	Predicate *row_filter;
+	RowFilterSource *row_filter;
 	const char *route_by;
 	int actions;
 	bool truncates_parents;
-	ColumnPins *pins;
+	ColumnBindings *bindings;
 };
 
 /* A rule, with what it takes to resolve it. */
@@ -49,7 +49,7 @@ typedef struct Match
 static const char *
 parse_route_by(const char *text)
 {
-	List *names = names_parse_identifiers("route-by", text);
+	List *names = identifier_list_parse("route-by", text);
 
 	if (list_length(names) != 1)
 		ereport(ERROR,
@@ -67,22 +67,22 @@ ruleset_create(const Options *options)
 
 	set->actions = options->actions;
 	set->truncates_parents = options->truncates_parents;
-	set->pins = columnpins_create();
+	set->bindings = column_binding_create();
 	if (options->publications)
 		set->publications =
 			publication_set_create(options->publications, options->missing_publications_ok);
 	if (options->query)
-		set->queries = query_set_create(options->query, set->pins);
+		set->queries = query_set_create(options->query, set->bindings);
 	if (options->views)
-		set->views = viewset_create(options->views);
+		set->views = view_set_create(options->views);
 	if (set->queries && set->views)
-		rule_check_count(query_set_count(set->queries) + viewset_count(set->views));
+		rule_check_count(query_set_count(set->queries) + view_set_count(set->views));
 	if (options->tables)
-		set->included = tables_from_option("tables", options->tables, false);
+		set->included = table_set_from_option("tables", options->tables, false);
 	if (options->exclude_tables)
-		set->excluded = tables_from_option("exclude-tables", options->exclude_tables, true);
+		set->excluded = table_set_from_option("exclude-tables", options->exclude_tables, true);
 	if (options->row_filter)
-		set->row_filter = predicate_create(options->row_filter);
+		set->row_filter = row_filter_source_create(options->row_filter);
 	if (options->route_by)
 		set->route_by = parse_route_by(options->route_by);
 	return set;
@@ -106,13 +106,13 @@ ruleset_names_objects(const RuleSet *set)
 void
 ruleset_end_start(RuleSet *set)
 {
-	columnpins_freeze(set->pins);
+	column_binding_freeze(set->bindings);
 }
 
 static bool
 is_excluded(const RuleSet *set, const Lineage *lineage)
 {
-	return set->excluded && tables_highest_match(set->excluded, lineage);
+	return set->excluded && table_set_highest_match(set->excluded, lineage);
 }
 
 static bool
@@ -134,7 +134,7 @@ view_reads(const View *view, const Lineage *lineage)
 		(view->with_descendants && lineage_has(lineage, view->table->relid)))
 		return true;
 	return lineage->table->kind == RELKIND_PARTITIONED_TABLE && view->table->is_partition &&
-		   list_member_oid(relations_ancestors(view->table->relid), lineage->table->relid);
+		   list_member_oid(rel_ancestors(view->table->relid), lineage->table->relid);
 }
 
 static bool
@@ -147,12 +147,12 @@ query_reads(const QuerySet *queries, const Lineage *lineage)
 			return true;
 	if (lineage->table->kind != RELKIND_PARTITIONED_TABLE)
 		return false;
-	foreach (cell, relations_all_tables())
+	foreach (cell, rel_list_tables())
 	{
 		RelationName *table = lfirst(cell);
 
 		if (table->is_partition && query_find(queries, table, false) != NULL &&
-			list_member_oid(relations_ancestors(table->relid), lineage->table->relid))
+			list_member_oid(rel_ancestors(table->relid), lineage->table->relid))
 			return true;
 	}
 	return false;
@@ -173,7 +173,7 @@ losses_by_select(const RuleSet *set, List *unpublished)
 
 		if (set->queries && query_reads(set->queries, lineage))
 			lost = lappend(lost, loss);
-		foreach (view, set->views ? viewset_all(set->views) : NIL)
+		foreach (view, set->views ? view_set_all(set->views) : NIL)
 		{
 			LostRule *own;
 
@@ -199,7 +199,7 @@ ruleset_reload(RuleSet *set)
 	if (set->queries || set->views)
 		lost = losses_by_select(set, lost);
 	if (set->views)
-		lost = list_concat(lost, viewset_reload(set->views));
+		lost = list_concat(lost, view_set_reload(set->views));
 
 	foreach (cell, lost)
 	{
@@ -208,7 +208,7 @@ ruleset_reload(RuleSet *set)
 		/* A root that is not included may still have leaves that are. */
 		if (is_excluded(set, lineage) ||
 			(set->included && lineage->table->kind != RELKIND_PARTITIONED_TABLE &&
-			 !tables_highest_match(set->included, lineage)))
+			 !table_set_highest_match(set->included, lineage)))
 			lost = foreach_delete_current(lost, cell);
 	}
 	return lost;
@@ -218,14 +218,14 @@ ruleset_reload(RuleSet *set)
 bool
 ruleset_still_lacks(const RuleSet *set, const LostRule *lost)
 {
-	return lost->view_name != NULL && !viewset_has(set->views, lost->view_name);
+	return lost->view_name != NULL && !view_set_has(set->views, lost->view_name);
 }
 
 /* Would a reload make this relation a rule? */
 bool
 ruleset_would_include(const RuleSet *set, Oid relid)
 {
-	return set->views && viewset_would_include(set->views, relid);
+	return set->views && view_set_would_include(set->views, relid);
 }
 
 /* Narrows by the sources that give a table at most one rule. */
@@ -233,7 +233,8 @@ static bool
 match_table(RuleSet *set, const Lineage *lineage, Match *match)
 {
 	RelationName *table = lineage->table;
-	RelationName *included = set->included ? tables_highest_match(set->included, lineage) : table;
+	RelationName *included =
+		set->included ? table_set_highest_match(set->included, lineage) : table;
 	Rule *rule = &match->rule;
 
 	if (included == NULL || is_excluded(set, lineage))
@@ -290,7 +291,7 @@ match_selects(RuleSet *set, const Lineage *lineage, const Match *base)
 		else if (query != NULL && query != by_query->query)
 			by_query->rival = member;
 
-		foreach (cell, set->views ? viewset_on_table(set->views, member->relid) : NIL)
+		foreach (cell, set->views ? view_set_on_table(set->views, member->relid) : NIL)
 		{
 			const View *view = lfirst(cell);
 			Match *match;
@@ -356,11 +357,11 @@ read_select(RuleSet *set, const Match *match, Relation named)
 	if (match->rival != NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("more than one query reads table \"%s\"", relations_label(match->rule.leaf)),
-				errdetail("The query on \"%s\" covers it too.", relations_label(match->rival)),
+				errmsg("more than one query reads table \"%s\"", rel_label(match->rule.leaf)),
+				errdetail("The query on \"%s\" covers it too.", rel_label(match->rival)),
 				errhint("Keep one of the queries, or write ONLY before an inheritance parent."));
 	if (match->query != NULL)
-		return query_resolve(match->query, match->rule.source->relid, set->pins);
+		return query_resolve(match->query, match->rule.source->relid, set->bindings);
 	if (match->view != NULL)
 		return match->view->select;
 	return (Select){.columns = rule_all_columns(named)};
@@ -369,20 +370,20 @@ read_select(RuleSet *set, const Match *match, Relation named)
 static Expr *
 to_leaf(Expr *expr, const RelationName *from, Relation leaf)
 {
-	return rule_expand_virtual(rule_map_to_leaf(expr, from->relid, leaf), leaf);
+	return expr_expand_virtual(expr_map_to_leaf(expr, from->relid, leaf), leaf);
 }
 
 static void
 require_published(const Rule *rule, Expr *expr, const Bitmapset *published)
 {
-	int hidden = bms_next_member(bms_difference(rule_inputs(expr), published), -1);
+	int hidden = bms_next_member(bms_difference(expr_input_columns(expr), published), -1);
 
 	if (hidden >= 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
 				errmsg("column \"%s\" of table \"%s\" is not published",
 					   get_attname(rule->leaf->relid, (AttrNumber) hidden, false),
-					   relations_label(rule->named)),
+					   rel_label(rule->named)),
 				errdetail("A rule can output only from columns that the publication sends."),
 				errhint("Leave the column out of the rule, or add it to the publication."));
 }
@@ -397,7 +398,7 @@ resolve_columns(const Match *match, List *selected, Relation leaf, Rule *rule)
 	/* All at once, so that the column map is built once. */
 	foreach (cell, selected)
 		exprs = lappend(exprs, ((RuleColumn *) lfirst(cell))->expr);
-	exprs = (List *) rule_map_to_leaf((Expr *) exprs, rule->source->relid, leaf);
+	exprs = (List *) expr_map_to_leaf((Expr *) exprs, rule->source->relid, leaf);
 
 	foreach (cell, selected)
 	{
@@ -415,7 +416,7 @@ resolve_columns(const Match *match, List *selected, Relation leaf, Rule *rule)
 						   column->name,
 						   format_type_be(type)),
 					errhint("Cast it to text, or build it with jsonb_build_object()."));
-		column->expr = rule_expand_virtual(column->expr, leaf);
+		column->expr = expr_expand_virtual(column->expr, leaf);
 		if (match->coverage && !original->implied)
 			require_published(rule, column->expr, published);
 		rule->columns = lappend(rule->columns, column);
@@ -427,11 +428,11 @@ resolve_columns(const Match *match, List *selected, Relation leaf, Rule *rule)
 static Expr *
 resolve_route(RuleSet *set, Relation named)
 {
-	AttrNumber attnum = columnpins_resolve(set->pins, named, set->route_by);
+	AttrNumber attnum = column_binding_resolve(set->bindings, named, set->route_by);
 
 	if (attnum == InvalidAttrNumber)
-		columnpins_refuse_unknown(named, set->route_by, 0);
-	return rule_column_reference(named, attnum);
+		column_binding_refuse_unknown(named, set->route_by, 0);
+	return expr_column_var(named, attnum);
 }
 
 /* Fills in a matched rule's expressions, or raises an error. */
@@ -439,16 +440,17 @@ void
 ruleset_resolve(RuleSet *set, Rule *rule, Relation leaf)
 {
 	const Match *match = (Match *) rule;
-	Relation named = relations_open(rule->named->relid);
+	Relation named = rel_open_unlocked(rule->named->relid);
 	Select select = read_select(set, match, named);
 
 	for (Action action = 0; action < NUM_ROW_ACTIONS && match->coverage; action++)
 		rule->published[action] =
-			rule_expand_virtual(publication_filter(match->coverage, action, leaf), leaf);
+			expr_expand_virtual(publication_filter(match->coverage, action, leaf), leaf);
 	rule->selection = to_leaf(select.filter, rule->source, leaf);
 	if (set->row_filter)
-		rule->row_filter =
-			to_leaf(predicate_resolve(set->row_filter, named, set->pins), rule->named, leaf);
+		rule->row_filter = to_leaf(row_filter_source_resolve(set->row_filter, named, set->bindings),
+								   rule->named,
+								   leaf);
 	if (set->route_by)
 		rule->route = to_leaf(resolve_route(set, named), rule->named, leaf);
 	resolve_columns(match, select.columns, leaf, rule);

@@ -59,20 +59,20 @@ typedef struct Proposal
 static void
 refuse_unknown(const char *name)
 {
-	Suggestion suggestion = {.given = name};
+	ClosestMatch closest = {.given = name};
 	Relation catalog = table_open(PublicationRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	HeapTuple tuple;
 
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		suggest_consider(&suggestion,
-						 pstrdup(NameStr(((Form_pg_publication) GETSTRUCT(tuple))->pubname)));
+		closest_match_consider(&closest,
+							   pstrdup(NameStr(((Form_pg_publication) GETSTRUCT(tuple))->pubname)));
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("publication \"%s\" does not exist", name),
-			suggest_errhint(&suggestion, "Create it with CREATE PUBLICATION."));
+			closest_match_errhint(&closest, "Create it with CREATE PUBLICATION."));
 }
 
 static Definition *
@@ -155,7 +155,7 @@ append_lost_tables(List *lost, const Entry *entry)
 	const char *reason = psprintf("publication \"%s\" was dropped or renamed", entry->name);
 	ListCell *cell;
 
-	foreach (cell, relations_all_tables())
+	foreach (cell, rel_list_tables())
 	{
 		Proposal *proposal = propose(entry->definition, rule_lineage(lfirst(cell)));
 		LostRule *rule;
@@ -233,7 +233,7 @@ without_repeats(List *names)
 PublicationSet *
 publication_set_create(const char *text, bool missing_ok)
 {
-	List *names = without_repeats(names_parse_identifiers("publications", text));
+	List *names = without_repeats(identifier_list_parse("publications", text));
 	PublicationSet *set = palloc0(sizeof(PublicationSet));
 
 	set->context = CurrentMemoryContext;
@@ -379,7 +379,7 @@ publication_filter(const Coverage *coverage, Action action, Relation leaf)
 		if (stored == NULL || covers_wholesale(proposal->definition, proposal->table))
 			return NULL;
 		filters = lappend(filters,
-						  rule_map_to_leaf(stringToNode(text_to_cstring(stored)),
+						  expr_map_to_leaf(stringToNode(text_to_cstring(stored)),
 										   proposal->table->relid,
 										   leaf));
 	}
@@ -414,7 +414,7 @@ proposed_columns(const Proposal *proposal, TupleDesc desc)
 Bitmapset *
 publication_columns(const Coverage *coverage, Relation leaf)
 {
-	Relation named = relations_open(coverage->named->relid);
+	Relation named = rel_open_unlocked(coverage->named->relid);
 	const Proposal *first = NULL;
 	Bitmapset *columns = NULL;
 	List *references = NIL;
@@ -436,14 +436,14 @@ publication_columns(const Coverage *coverage, Relation leaf)
 					"publications \"%s\" and \"%s\" have different column lists for table \"%s\"",
 					first->definition->publication->name,
 					proposal->definition->publication->name,
-					relations_label(coverage->named)),
+					rel_label(coverage->named)),
 				errhint("Make them publish the same columns, or stream only one of them."));
 		first = proposal;
 		columns = proposed;
 	}
 
 	for (int attnum = -1; (attnum = bms_next_member(columns, attnum)) >= 0;)
-		references = lappend(references, rule_column_reference(named, (AttrNumber) attnum));
+		references = lappend(references, expr_column_var(named, (AttrNumber) attnum));
 	RelationClose(named);
-	return rule_inputs(rule_map_to_leaf((Expr *) references, coverage->named->relid, leaf));
+	return expr_input_columns(expr_map_to_leaf((Expr *) references, coverage->named->relid, leaf));
 }

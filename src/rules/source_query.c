@@ -33,73 +33,73 @@ struct QuerySet
 };
 
 static RangeVar *
-only_table(Analysis *analysis, const SelectStmt *select)
+only_table(ExprParser *parser, const SelectStmt *select)
 {
 	const char *one_table =
 		"Write a query for each table, separated by semicolons, and join the copies.";
-	ParseState *pstate = analysis->pstate;
+	ParseState *pstate = parser->pstate;
 	Node *from;
 
 	if (select->fromClause == NIL)
-		vet_refuse(pstate,
-				   exprLocation((Node *) select->targetList),
-				   "SELECT without FROM",
-				   "Select from a table.");
+		expr_refuse(pstate,
+					exprLocation((Node *) select->targetList),
+					"SELECT without FROM",
+					"Select from a table.");
 	if (list_length(select->fromClause) > 1)
-		vet_refuse(pstate, exprLocation(lsecond(select->fromClause)), "a join", one_table);
+		expr_refuse(pstate, exprLocation(lsecond(select->fromClause)), "a join", one_table);
 
 	from = linitial(select->fromClause);
 	if (IsA(from, JoinExpr))
-		vet_refuse(pstate, exprLocation(((JoinExpr *) from)->rarg), "a join", one_table);
+		expr_refuse(pstate, exprLocation(((JoinExpr *) from)->rarg), "a join", one_table);
 	if (IsA(from, RangeSubselect))
-		vet_refuse(pstate,
-				   exprLocation(
-					   (Node *) ((SelectStmt *) ((RangeSubselect *) from)->subquery)->targetList),
-				   "a subquery",
-				   "Select from the table directly.");
+		expr_refuse(pstate,
+					exprLocation(
+						(Node *) ((SelectStmt *) ((RangeSubselect *) from)->subquery)->targetList),
+					"a subquery",
+					"Select from the table directly.");
 	if (!IsA(from, RangeVar))
-		vet_refuse(pstate,
-				   exprLocation(from),
-				   IsA(from, RangeTableSample) ? "TABLESAMPLE" : "a function in FROM",
-				   "Select from the table directly.");
+		expr_refuse(pstate,
+					exprLocation(from),
+					IsA(from, RangeTableSample) ? "TABLESAMPLE" : "a function in FROM",
+					"Select from the table directly.");
 	if (((RangeVar *) from)->catalogname != NULL)
-		vet_refuse(pstate, exprLocation(from), "a database name", "Write schema.table.");
+		expr_refuse(pstate, exprLocation(from), "a database name", "Write schema.table.");
 	if (((RangeVar *) from)->alias != NULL && ((RangeVar *) from)->alias->colnames != NIL)
-		vet_refuse(pstate,
-				   exprLocation(from),
-				   "a column alias list",
-				   "Rename columns with AS in the select list.");
+		expr_refuse(pstate,
+					exprLocation(from),
+					"a column alias list",
+					"Rename columns with AS in the select list.");
 	return (RangeVar *) from;
 }
 
 static QueryRule *
-read_statement(Analysis *analysis, const RawStmt *statement)
+read_statement(ExprParser *parser, const RawStmt *statement)
 {
 	QueryRule *query = palloc(sizeof(QueryRule));
 
 	if (!IsA(statement->stmt, SelectStmt))
-		vet_refuse(analysis->pstate,
-				   statement->stmt_location,
-				   "a statement other than SELECT",
-				   "Write SELECT ... FROM table WHERE ..., or TABLE table.");
-	query->text = analysis->pstate->p_sourcetext;
+		expr_refuse(parser->pstate,
+					statement->stmt_location,
+					"a statement other than SELECT",
+					"Write SELECT ... FROM table WHERE ..., or TABLE table.");
+	query->text = parser->pstate->p_sourcetext;
 	query->select = (SelectStmt *) statement->stmt;
-	analyze_refuse_clauses(analysis, query->select);
-	query->from = only_table(analysis, query->select);
+	expr_parse_refuse_clauses(parser, query->select);
+	query->from = only_table(parser, query->select);
 	return query;
 }
 
 static List *
 read_text(const char *text)
 {
-	Analysis analysis;
+	ExprParser parser;
 	List *queries = NIL;
 	ListCell *cell;
 
-	analyze_begin(&analysis, "query", text);
-	foreach (cell, analyze_parse(&analysis, RAW_PARSE_DEFAULT))
-		queries = lappend(queries, read_statement(&analysis, lfirst(cell)));
-	analyze_end(&analysis);
+	expr_parse_begin(&parser, "query", text);
+	foreach (cell, expr_parse_raw(&parser, RAW_PARSE_DEFAULT))
+		queries = lappend(queries, read_statement(&parser, lfirst(cell)));
+	expr_parse_end(&parser);
 
 	if (queries == NIL)
 		ereport(ERROR,
@@ -110,30 +110,30 @@ read_text(const char *text)
 }
 
 static void
-add_query(QuerySet *set, QueryRule *query, ColumnPins *pins)
+add_query(QuerySet *set, QueryRule *query, ColumnBindings *bindings)
 {
 	NamePattern pattern = {query->from->schemaname, query->from->relname, !query->from->inh};
-	RelationName *table = tables_add(set->tables, "query", &pattern, query);
+	RelationName *table = table_set_add(set->tables, "query", &pattern, query);
 	MemoryContext scratch;
 	MemoryContext previous;
 
 	if (query_find(set, table, false) != query)
 		ereport(ERROR,
 				errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("more than one query reads table \"%s\"", relations_label(table)),
+				errmsg("more than one query reads table \"%s\"", rel_label(table)),
 				errhint("Combine them, or make them views, of which a table may have several."));
 
 	/* Refuses a bad query now, and pins the columns that it names. */
 	scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode query", ALLOCSET_DEFAULT_SIZES);
 	previous = MemoryContextSwitchTo(scratch);
-	(void) query_resolve(query, table->relid, pins);
+	(void) query_resolve(query, table->relid, bindings);
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
 }
 
 QuerySet *
-query_set_create(List *texts, ColumnPins *pins)
+query_set_create(List *texts, ColumnBindings *bindings)
 {
 	QuerySet *set = palloc(sizeof(QuerySet));
 	List *queries = NIL;
@@ -144,11 +144,11 @@ query_set_create(List *texts, ColumnPins *pins)
 	set->count = list_length(queries);
 	rule_check_count(set->count);
 
-	set->tables = tables_create();
+	set->tables = table_set_create();
 	foreach (cell, queries)
 	{
 		CHECK_FOR_INTERRUPTS();
-		add_query(set, lfirst(cell), pins);
+		add_query(set, lfirst(cell), bindings);
 	}
 	return set;
 }
@@ -165,12 +165,12 @@ query_find(const QuerySet *set, const RelationName *table, bool as_ancestor)
 {
 	void *query = NULL;
 
-	(void) tables_find(set->tables, table, as_ancestor, &query);
+	(void) table_set_find(set->tables, table, as_ancestor, &query);
 	return query;
 }
 
 static List *
-resolve_targets(Analysis *analysis, List *targets)
+resolve_targets(ExprParser *parser, List *targets)
 {
 	List *columns = NIL;
 	ListCell *cell;
@@ -179,12 +179,12 @@ resolve_targets(Analysis *analysis, List *targets)
 	{
 		ResTarget *target = lfirst_node(ResTarget, cell);
 
-		if (analyze_is_star(analysis, target->val))
-			columns = list_concat(columns, rule_all_columns(analysis->relation));
+		if (expr_parse_is_star(parser, target->val))
+			columns = list_concat(columns, rule_all_columns(parser->relation));
 		else
 			columns = lappend(columns,
 							  rule_column(target->name ? target->name : FigureColname(target->val),
-										  analyze_value(analysis, target->val)));
+										  expr_parse_value(parser, target->val)));
 		if (list_length(columns) > MaxTupleAttributeNumber)
 			ereport(ERROR,
 					errcode(ERRCODE_TOO_MANY_COLUMNS),
@@ -211,20 +211,20 @@ check_distinct_names(List *columns)
 }
 
 Select
-query_resolve(const QueryRule *query, Oid relid, ColumnPins *pins)
+query_resolve(const QueryRule *query, Oid relid, ColumnBindings *bindings)
 {
-	Analysis analysis;
+	ExprParser parser;
 	Select select = {0};
 
-	analyze_begin(&analysis, "query", query->text);
-	analysis.relation = relations_open(relid);
-	analysis.from = query->from;
-	analysis.pins = pins;
-	select.columns = resolve_targets(&analysis, query->select->targetList);
+	expr_parse_begin(&parser, "query", query->text);
+	parser.relation = rel_open_unlocked(relid);
+	parser.from = query->from;
+	parser.bindings = bindings;
+	select.columns = resolve_targets(&parser, query->select->targetList);
 	check_distinct_names(select.columns);
 	if (query->select->whereClause != NULL)
-		select.filter = analyze_predicate(&analysis, query->select->whereClause);
-	RelationClose(analysis.relation);
-	analyze_end(&analysis);
+		select.filter = expr_parse_predicate(&parser, query->select->whereClause);
+	RelationClose(parser.relation);
+	expr_parse_end(&parser);
 	return select;
 }

@@ -11,10 +11,10 @@
 typedef struct QuerySet QuerySet;
 typedef struct QueryRule QueryRule;
 
-extern QuerySet *query_set_create(List *texts, ColumnPins *pins);
+extern QuerySet *query_set_create(List *texts, ColumnBindings *bindings);
 extern int query_set_count(const QuerySet *set);
 extern const QueryRule *query_find(const QuerySet *set, const RelationName *table,
 								   bool as_ancestor);
-extern Select query_resolve(const QueryRule *query, Oid relid, ColumnPins *pins);
+extern Select query_resolve(const QueryRule *query, Oid relid, ColumnBindings *bindings);
 
 #endif

@@ -10,26 +10,26 @@
 #include "expr/expr_safety.h"
 #include "rules/source_row_filter.h"
 
-struct Predicate
+struct RowFilterSource
 {
 	const char *text;
 	Node *raw;
 };
 
-Predicate *
-predicate_create(const char *text)
+RowFilterSource *
+row_filter_source_create(const char *text)
 {
-	Predicate *predicate = palloc(sizeof(Predicate));
-	Analysis analysis;
+	RowFilterSource *predicate = palloc(sizeof(RowFilterSource));
+	ExprParser parser;
 	SelectStmt *select;
 	ResTarget *target;
 
 	/* This mode reads a SELECT without its keyword, and never a second one. */
-	analyze_begin(&analysis, "row-filter", text);
+	expr_parse_begin(&parser, "row-filter", text);
 	select =
 		castNode(SelectStmt,
-				 linitial_node(RawStmt, analyze_parse(&analysis, RAW_PARSE_PLPGSQL_EXPR))->stmt);
-	analyze_refuse_clauses(&analysis, select);
+				 linitial_node(RawStmt, expr_parse_raw(&parser, RAW_PARSE_PLPGSQL_EXPR))->stmt);
+	expr_parse_refuse_clauses(&parser, select);
 	target = list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
 	if (target == NULL || target->name != NULL || select->fromClause != NIL ||
 		select->whereClause != NULL)
@@ -37,7 +37,7 @@ predicate_create(const char *text)
 				errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("option \"row-filter\" is not a single predicate"),
 				errhint("Write only what would follow WHERE, such as tenant_id = 7."));
-	analyze_end(&analysis);
+	expr_parse_end(&parser);
 
 	predicate->text = text;
 	predicate->raw = target->val;
@@ -45,15 +45,16 @@ predicate_create(const char *text)
 }
 
 Expr *
-predicate_resolve(const Predicate *predicate, Relation relation, ColumnPins *pins)
+row_filter_source_resolve(const RowFilterSource *predicate, Relation relation,
+						  ColumnBindings *bindings)
 {
-	Analysis analysis;
+	ExprParser parser;
 	Expr *filter;
 
-	analyze_begin(&analysis, "row-filter", predicate->text);
-	analysis.relation = relation;
-	analysis.pins = pins;
-	filter = analyze_predicate(&analysis, predicate->raw);
-	analyze_end(&analysis);
+	expr_parse_begin(&parser, "row-filter", predicate->text);
+	parser.relation = relation;
+	parser.bindings = bindings;
+	filter = expr_parse_predicate(&parser, predicate->raw);
+	expr_parse_end(&parser);
 	return filter;
 }

@@ -9,9 +9,10 @@
 
 #include "lookup/column_binding.h"
 
-typedef struct Predicate Predicate;
+typedef struct RowFilterSource RowFilterSource;
 
-extern Predicate *predicate_create(const char *text);
-extern Expr *predicate_resolve(const Predicate *predicate, Relation relation, ColumnPins *pins);
+extern RowFilterSource *row_filter_source_create(const char *text);
+extern Expr *row_filter_source_resolve(const RowFilterSource *predicate, Relation relation,
+									   ColumnBindings *bindings);
 
 #endif

@@ -85,7 +85,7 @@ matches_any(List *patterns, const RelationName *relation)
 	ListCell *cell;
 
 	foreach (cell, patterns)
-		if (names_match(lfirst(cell), relation))
+		if (name_pattern_matches(lfirst(cell), relation))
 			return true;
 	return false;
 }
@@ -100,12 +100,12 @@ find_views(const ViewSet *set)
 	foreach (cell, set->exact)
 	{
 		NamePattern *pattern = lfirst(cell);
-		RelationName *relation = relations_find(names_schema(pattern), pattern->name);
+		RelationName *relation = rel_lookup_by_name(name_pattern_schema(pattern), pattern->name);
 
 		if (relation != NULL && relation->kind == RELKIND_VIEW)
 			found = lappend(found, relation);
 	}
-	foreach (cell, set->wildcards != NIL ? relations_all_views() : NIL)
+	foreach (cell, set->wildcards != NIL ? rel_list_views() : NIL)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (matches_any(set->wildcards, lfirst(cell)))
@@ -127,14 +127,14 @@ add_view(Reading *reading, const RelationName *relation, bool strict)
 {
 	Attempt attempt = {relation};
 	bool found;
-	NamedView *entry =
-		hash_search(reading->by_name, relations_quoted(relation), HASH_ENTER, &found);
+	NamedView *entry = hash_search(reading->by_name, rel_quoted_name(relation), HASH_ENTER, &found);
 	ErrorData *error;
 
 	if (found)
 		return;
-	watch_relation(relation->relid);
-	error = guard_run(attempt_read, &attempt, GUARD_SERVER_CODE | (strict ? 0 : GUARD_CARRY_ON));
+	inval_depend_on_relation(relation->relid);
+	error =
+		try_catch(attempt_read, &attempt, CATCH_SERVER_ERRORS | (strict ? 0 : CATCH_IN_SUBXACT));
 	if (error != NULL && strict)
 		ReThrowError(error);
 
@@ -179,36 +179,36 @@ require_match(const NamePattern *pattern, List *found)
 	RelationName *relation;
 	ListCell *cell;
 
-	if (names_has_wildcard(pattern))
+	if (name_pattern_has_wildcard(pattern))
 	{
 		foreach (cell, found)
-			if (names_match(pattern, lfirst(cell)))
+			if (name_pattern_matches(pattern, lfirst(cell)))
 				return;
 	}
-	else if ((relation = relations_find(names_schema(pattern), pattern->name)) != NULL)
+	else if ((relation = rel_lookup_by_name(name_pattern_schema(pattern), pattern->name)) != NULL)
 	{
 		if (relation->kind == RELKIND_VIEW)
 			return;
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a view", relations_label(relation)),
+				errmsg("\"%s\" is not a view", rel_label(relation)),
 				errhint("Name a table in option \"tables\" or \"query\"."));
 	}
-	names_refuse_unmatched("views", "view", pattern, relations_all_views());
+	name_pattern_refuse_unmatched("views", "view", pattern, rel_list_views());
 }
 
 ViewSet *
-viewset_create(const char *text)
+view_set_create(const char *text)
 {
 	ViewSet *set = palloc0(sizeof(ViewSet));
-	List *patterns = names_parse_patterns("views", text);
+	List *patterns = name_patterns_parse("views", text);
 	List *found;
 	ListCell *cell;
 
 	set->context = CurrentMemoryContext;
 	foreach (cell, patterns)
 	{
-		if (names_has_wildcard(lfirst(cell)))
+		if (name_pattern_has_wildcard(lfirst(cell)))
 			set->wildcards = lappend(set->wildcards, lfirst(cell));
 		else
 			set->exact = lappend(set->exact, lfirst(cell));
@@ -231,14 +231,14 @@ viewset_create(const char *text)
 }
 
 int
-viewset_count(const ViewSet *set)
+view_set_count(const ViewSet *set)
 {
 	return list_length(set->reading->views);
 }
 
 /* The usable Views; they last until the next reload. */
 List *
-viewset_all(const ViewSet *set)
+view_set_all(const ViewSet *set)
 {
 	return set->reading->views;
 }
@@ -250,7 +250,7 @@ find_by_name(const Reading *reading, const char *name)
 }
 
 bool
-viewset_has(const ViewSet *set, const char *name)
+view_set_has(const ViewSet *set, const char *name)
 {
 	const NamedView *entry = find_by_name(set->reading, name);
 
@@ -268,7 +268,7 @@ loss_of(const View *before, const NamedView *after)
 		return NULL;
 
 	lost = palloc(sizeof(LostRule));
-	table = relations_describe(before->table->relid);
+	table = rel_lookup(before->table->relid);
 	if (table == NULL)
 	{
 		/* The old reading is about to be freed. */
@@ -310,7 +310,7 @@ warn_of_new_faults(const Reading *before, const Reading *after)
  * that no longer serve their tables.  An error leaves the set as it was.
  */
 List *
-viewset_reload(ViewSet *set)
+view_set_reload(ViewSet *set)
 {
 	Reading *fresh = read_views(find_views(set), false);
 	List *lost = NIL;
@@ -334,9 +334,9 @@ viewset_reload(ViewSet *set)
 
 /* Is this a view that a reload would add? */
 bool
-viewset_would_include(const ViewSet *set, Oid relid)
+view_set_would_include(const ViewSet *set, Oid relid)
 {
-	RelationName *relation = relations_describe(relid);
+	RelationName *relation = rel_lookup(relid);
 
 	return relation != NULL && relation->kind == RELKIND_VIEW &&
 		   (matches_any(set->wildcards, relation) || matches_any(set->exact, relation));
@@ -371,7 +371,7 @@ warn_of_absent_views(ViewSet *set, Oid relid)
 
 /* The Views that read the table; they last until the next reload. */
 List *
-viewset_on_table(ViewSet *set, Oid relid)
+view_set_on_table(ViewSet *set, Oid relid)
 {
 	TableViews *entry = hash_search(set->reading->by_table, &relid, HASH_FIND, NULL);
 

@@ -9,12 +9,12 @@
 
 typedef struct ViewSet ViewSet;
 
-extern ViewSet *viewset_create(const char *text);
-extern bool viewset_has(const ViewSet *set, const char *name);
-extern int viewset_count(const ViewSet *set);
-extern List *viewset_all(const ViewSet *set);
-extern List *viewset_reload(ViewSet *set);
-extern bool viewset_would_include(const ViewSet *set, Oid relid);
-extern List *viewset_on_table(ViewSet *set, Oid relid);
+extern ViewSet *view_set_create(const char *text);
+extern bool view_set_has(const ViewSet *set, const char *name);
+extern int view_set_count(const ViewSet *set);
+extern List *view_set_all(const ViewSet *set);
+extern List *view_set_reload(ViewSet *set);
+extern bool view_set_would_include(const ViewSet *set, Oid relid);
+extern List *view_set_on_table(ViewSet *set, Oid relid);
 
 #endif

@@ -41,7 +41,7 @@ struct TableSet
 };
 
 TableSet *
-tables_create(void)
+table_set_create(void)
 {
 	TableSet *set = palloc0(sizeof(TableSet));
 	HASHCTL control = {
@@ -85,23 +85,23 @@ add_member(TableSet *set, MemberKey key, bool with_descendants, void *payload)
 static List *
 candidates(const TableSet *set)
 {
-	return set->takes_unlogged ? relations_all_tables_with_unlogged() : relations_all_tables();
+	return set->takes_unlogged ? rel_list_tables_with_unlogged() : rel_list_tables();
 }
 
 /* Adds one table by its exact name, which must exist.  The first payload stays. */
 RelationName *
-tables_add(TableSet *set, const char *option, const NamePattern *pattern, void *payload)
+table_set_add(TableSet *set, const char *option, const NamePattern *pattern, void *payload)
 {
-	RelationName *table = relations_find(pattern->schema, pattern->name);
+	RelationName *table = rel_lookup_by_name(pattern->schema, pattern->name);
 
 	if (table == NULL)
-		names_refuse_unmatched(option, "table", pattern, candidates(set));
+		name_pattern_refuse_unmatched(option, "table", pattern, candidates(set));
 	if (!(set->takes_unlogged && table->unlogged))
-		relations_require_publishable(table);
+		rel_require_publishable(table);
 	if (pattern->only && table->kind == RELKIND_PARTITIONED_TABLE)
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("partitioned table \"%s\" has no rows of its own", relations_label(table)),
+				errmsg("partitioned table \"%s\" has no rows of its own", rel_label(table)),
 				errhint("Leave out ONLY."));
 	add_member(set, (MemberKey){.relid = table->relid}, !pattern->only, payload);
 	add_member(set, name_key(table->schema, table->name), !pattern->only, payload);
@@ -130,7 +130,7 @@ add_wildcard(TableSet *set, const NamePattern *pattern)
 }
 
 static void
-pin_wildcard_matches(TableSet *set, List *tables)
+bind_wildcard_matches(TableSet *set, List *tables)
 {
 	ListCell *cell;
 
@@ -154,31 +154,31 @@ pin_wildcard_matches(TableSet *set, List *tables)
 }
 
 TableSet *
-tables_from_option(const char *option, const char *text, bool is_exclusion)
+table_set_from_option(const char *option, const char *text, bool is_exclusion)
 {
-	TableSet *set = tables_create();
+	TableSet *set = table_set_create();
 	List *wildcards = NIL;
 	List *tables;
 	ListCell *cell;
 
 	set->takes_unlogged = is_exclusion;
-	foreach (cell, names_parse_patterns(option, text))
+	foreach (cell, name_patterns_parse(option, text))
 	{
 		NamePattern *pattern = lfirst(cell);
 
-		if (names_has_wildcard(pattern))
+		if (name_pattern_has_wildcard(pattern))
 		{
 			add_wildcard(set, pattern);
 			wildcards = lappend(wildcards, pattern);
 		}
 		else
-			(void) tables_add(set, option, pattern, NULL);
+			(void) table_set_add(set, option, pattern, NULL);
 	}
 	if (wildcards == NIL)
 		return set;
 
 	tables = candidates(set);
-	pin_wildcard_matches(set, tables);
+	bind_wildcard_matches(set, tables);
 	foreach (cell, wildcards)
 	{
 		NamePattern *pattern = lfirst(cell);
@@ -186,7 +186,7 @@ tables_from_option(const char *option, const char *text, bool is_exclusion)
 
 		if (!may_match_nothing &&
 			!find_member(set, name_key(pattern->schema, pattern->name))->matched)
-			names_refuse_unmatched(option, "table", pattern, tables);
+			name_pattern_refuse_unmatched(option, "table", pattern, tables);
 	}
 	return set;
 }
@@ -196,7 +196,7 @@ tables_from_option(const char *option, const char *text, bool is_exclusion)
  * too.  "payload" may be NULL.
  */
 bool
-tables_find(const TableSet *set, const RelationName *table, bool as_ancestor, void **payload)
+table_set_find(const TableSet *set, const RelationName *table, bool as_ancestor, void **payload)
 {
 	Member *member = find_member(set, (MemberKey){.relid = table->relid});
 	MemberKey keys[NUM_WILDCARD_KEYS];
@@ -222,13 +222,13 @@ tables_find(const TableSet *set, const RelationName *table, bool as_ancestor, vo
 
 /* The highest table in the set that covers the lineage's own, or NULL. */
 RelationName *
-tables_highest_match(const TableSet *set, const Lineage *lineage)
+table_set_highest_match(const TableSet *set, const Lineage *lineage)
 {
 	for (int level = list_length(lineage->members) - 1; level >= 0; level--)
 	{
 		RelationName *member = list_nth(lineage->members, level);
 
-		if (tables_find(set, member, level > 0, NULL))
+		if (table_set_find(set, member, level > 0, NULL))
 			return member;
 	}
 	return NULL;

@@ -10,12 +10,12 @@
 
 typedef struct TableSet TableSet;
 
-extern TableSet *tables_create(void);
-extern TableSet *tables_from_option(const char *option, const char *text, bool is_exclusion);
-extern RelationName *tables_add(TableSet *set, const char *option, const NamePattern *pattern,
-								void *payload);
-extern bool tables_find(const TableSet *set, const RelationName *table, bool as_ancestor,
-						void **payload);
-extern RelationName *tables_highest_match(const TableSet *set, const Lineage *lineage);
+extern TableSet *table_set_create(void);
+extern TableSet *table_set_from_option(const char *option, const char *text, bool is_exclusion);
+extern RelationName *table_set_add(TableSet *set, const char *option, const NamePattern *pattern,
+								   void *payload);
+extern bool table_set_find(const TableSet *set, const RelationName *table, bool as_ancestor,
+						   void **payload);
+extern RelationName *table_set_highest_match(const TableSet *set, const Lineage *lineage);
 
 #endif

@@ -21,7 +21,7 @@ static void
 refuse_if(bool present, const char *construct, const char *hint)
 {
 	if (present)
-		vet_refuse(NULL, -1, construct, hint);
+		expr_refuse(NULL, -1, construct, hint);
 }
 
 static void
@@ -70,7 +70,7 @@ adopt(Node *stored, int table_index)
 {
 	Node *expr;
 
-	vet_expression(NULL, stored);
+	expr_check_safety(NULL, stored);
 	expr = copyObject(stored);
 	if (table_index != RULE_VARNO)
 		ChangeVarNodes(expr, table_index, RULE_VARNO, 0);
@@ -89,9 +89,9 @@ read_definition(View *view, Relation relation)
 	refuse_clauses(query);
 	index = only_table(query);
 	entry = list_nth(query->rtable, index - 1);
-	view->table = relations_require(entry->relid);
+	view->table = rel_require(entry->relid);
 	view->with_descendants = entry->inh;
-	relations_require_publishable(view->table);
+	rel_require_publishable(view->table);
 
 	/* ALTER VIEW renames a column in the descriptor alone. */
 	foreach (cell, query->targetList)
@@ -115,8 +115,8 @@ view_read(const RelationName *name)
 	View *view = palloc0(sizeof(View));
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = name_view_in_error,
-									.arg = relations_quoted(name)};
-	Relation relation = relations_open(name->relid);
+									.arg = rel_quoted_name(name)};
+	Relation relation = rel_open_unlocked(name->relid);
 
 	view->oid = name->relid;
 	view->name = context.arg;

@@ -129,7 +129,7 @@ add_warnings(Report *report, const Options *options, const TablePlan *plan, cons
 
 	if (!(rule->actions & ACTION_BIT(ACTION_UPDATE)) || rule->problems[ACTION_UPDATE] != NULL)
 		return;
-	risk = toastrisk_assess(rule, plan->identity);
+	risk = unchanged_toast_risk(rule, plan->identity);
 	add_toast_warning(report, "the row filter", risk.filtered);
 	add_toast_warning(report, "a computed column", risk.computed);
 	add_toast_warning(report, "a row that an UPDATE moves in", risk.moved);
@@ -141,12 +141,12 @@ add_warnings(Report *report, const Options *options, const TablePlan *plan, cons
 
 /* The remedy is the same for all of a table's rules, and is looked for once. */
 static void
-add_fix(Report *report, const Planner *planner, const TablePlan *plan, Remedy *remedy)
+add_fix(Report *report, const PlanEnv *env, const TablePlan *plan, IdentityFix *fix)
 {
-	if (remedy->sql == NULL)
-		*remedy = remedy_find(planner, plan);
-	if (remedy->obstacle == NULL)
-		report->fix = remedy->sql;
+	if (fix->sql == NULL)
+		*fix = identity_advisor_find_fix(env, plan);
+	if (fix->obstacle == NULL)
+		report->fix = fix->sql;
 	else
 		report->problem = joined(
 			report->problem,
@@ -176,7 +176,7 @@ emit(ReturnSetInfo *result, const Report *report)
 {
 	const Shape *shape = report->shape;
 	NullableDatum fields[] = {
-		text_field(relations_quoted(report->rule->leaf)),
+		text_field(rel_quoted_name(report->rule->leaf)),
 		text_field(report->rule->view_name),
 		shape ? names_field(shape, NULL, shape->ncolumns) : text_field(NULL),
 		text_field(report->row_filter),
@@ -198,12 +198,12 @@ emit(ReturnSetInfo *result, const Report *report)
 
 /* A partitioned table has no rows, so only a bad rule is worth a report. */
 static void
-check_plan(ReturnSetInfo *result, const Planner *planner, const TablePlan *plan)
+check_plan(ReturnSetInfo *result, const PlanEnv *env, const TablePlan *plan)
 {
 	RelationName *leaf = plan->rules[0].rule->leaf;
-	WriteDemands demands = writeblock_demands(leaf);
-	const char *blocked = writeblock_reason(&demands, plan->identity);
-	Remedy remedy = {0};
+	WriteDemands demands = publication_identity_demands(leaf);
+	const char *blocked = publication_identity_violation(&demands, plan->identity);
+	IdentityFix fix = {0};
 
 	for (const RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
 	{
@@ -221,9 +221,9 @@ check_plan(ReturnSetInfo *result, const Planner *planner, const TablePlan *plan)
 			if (blocked != NULL)
 				add_problem(&report, SEVERITY_ERROR, blocked);
 			add_rejections(&report, rule);
-			add_warnings(&report, planner->options, plan, rule);
+			add_warnings(&report, env->options, plan, rule);
 			if (report.status != SEVERITY_OK)
-				add_fix(&report, planner, plan, &remedy);
+				add_fix(&report, env, plan, &fix);
 		}
 		emit(result, &report);
 	}
@@ -231,16 +231,16 @@ check_plan(ReturnSetInfo *result, const Planner *planner, const TablePlan *plan)
 
 /* One lock at a time, so that any number of tables can be checked. */
 static void
-check_table(ReturnSetInfo *result, const Planner *planner, RelationName *table)
+check_table(ReturnSetInfo *result, const PlanEnv *env, RelationName *table)
 {
 	TablePlan *plan;
 
-	if (ruleset_match(planner->rules, table) == NIL)
+	if (ruleset_match(env->rules, table) == NIL)
 		return;
 	LockRelationOid(table->relid, AccessShareLock);
-	plan = plan_build(planner, table->relid, false);
+	plan = table_plan_build(env, table->relid, false);
 	if (plan != NULL)
-		check_plan(result, planner, plan);
+		check_plan(result, env, plan);
 	UnlockRelationOid(table->relid, AccessShareLock);
 }
 
@@ -252,9 +252,9 @@ report_leaf_outside_wal(ReturnSetInfo *result, const Rule *rule)
 	add_problem(&report,
 				SEVERITY_WARNING,
 				psprintf("its changes are not streamed, because %s",
-						 leaves_why_outside_wal(rule->leaf)));
+						 leaf_tables_why_outside_wal(rule->leaf)));
 	if (rule->leaf->kind == RELKIND_RELATION)
-		report.fix = psprintf("ALTER TABLE %s SET LOGGED;", relations_quoted(rule->leaf));
+		report.fix = psprintf("ALTER TABLE %s SET LOGGED;", rel_quoted_name(rule->leaf));
 	emit(result, &report);
 }
 
@@ -269,22 +269,22 @@ Datum
 filterdecode_check(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Stream *stream = stream_create(arguments_to_options(fcinfo), false, discard_output, NULL);
-	const Planner *planner = &stream->planner;
-	int settings_level = pinning_pin_all();
+	OutputState *output = output_create(options_from_array(fcinfo), false, discard_output, NULL);
+	const PlanEnv *env = &output->env;
+	int settings_level = fixed_gucs_push();
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, relations_all_tables())
+	foreach (cell, rel_list_tables())
 	{
 		CHECK_FOR_INTERRUPTS();
-		MemoryContextSwitchTo(planner->row_context);
-		check_table(result, planner, lfirst(cell));
-		MemoryContextSwitchTo(stream->context);
-		MemoryContextReset(planner->row_context);
+		MemoryContextSwitchTo(env->row_context);
+		check_table(result, env, lfirst(cell));
+		MemoryContextSwitchTo(output->context);
+		MemoryContextReset(env->row_context);
 	}
-	foreach (cell, leaves_outside_wal(planner->rules))
+	foreach (cell, leaf_tables_outside_wal(env->rules))
 		report_leaf_outside_wal(result, lfirst(cell));
-	pinning_restore_all(settings_level);
+	fixed_gucs_pop(settings_level);
 	return (Datum) 0;
 }

@@ -20,7 +20,7 @@ append_children_outside_wal(List *tables, Oid parent, List **seen)
 
 	foreach (cell, find_inheritance_children(parent, NoLock))
 	{
-		RelationName *child = relations_describe(lfirst_oid(cell));
+		RelationName *child = rel_lookup(lfirst_oid(cell));
 
 		if (child == NULL || child->publishable || isAnyTempNamespace(child->namespace) ||
 			list_member_oid(*seen, child->relid))
@@ -35,7 +35,7 @@ append_children_outside_wal(List *tables, Oid parent, List **seen)
 static List *
 tables_and_descendants(void)
 {
-	List *tables = relations_all_tables();
+	List *tables = rel_list_tables();
 	List *seen = NIL;
 
 	for (int i = 0; i < list_length(tables); i++)
@@ -101,7 +101,7 @@ reload_or_fail(RuleSet *rules)
  * repeats until they need no further lock.
  */
 List *
-leaves_lock(RuleSet *rules)
+leaf_tables_lock(RuleSet *rules)
 {
 	for (;;)
 	{
@@ -130,7 +130,7 @@ leaves_lock(RuleSet *rules)
  * on their parent sees their changes, but no stream can.
  */
 List *
-leaves_outside_wal(RuleSet *rules)
+leaf_tables_outside_wal(RuleSet *rules)
 {
 	List *missed = NIL;
 	ListCell *cell;
@@ -151,7 +151,7 @@ leaves_outside_wal(RuleSet *rules)
 }
 
 const char *
-leaves_why_outside_wal(const RelationName *leaf)
+leaf_tables_why_outside_wal(const RelationName *leaf)
 {
 	return leaf->kind == RELKIND_FOREIGN_TABLE ? "it is a foreign table" : "it is unlogged";
 }

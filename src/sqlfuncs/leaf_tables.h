@@ -7,8 +7,8 @@
 
 #include "rules/rule_match.h"
 
-extern List *leaves_lock(RuleSet *rules);
-extern List *leaves_outside_wal(RuleSet *rules);
-extern const char *leaves_why_outside_wal(const RelationName *leaf);
+extern List *leaf_tables_lock(RuleSet *rules);
+extern List *leaf_tables_outside_wal(RuleSet *rules);
+extern const char *leaf_tables_why_outside_wal(const RelationName *leaf);
 
 #endif

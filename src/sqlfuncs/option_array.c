@@ -23,7 +23,7 @@ refuse_if(bool wrong, int sqlstate, const char *requirement)
 
 /* A NULL is refused, since ignoring it could lift a rule. */
 Options *
-arguments_to_options(FunctionCallInfo fcinfo)
+options_from_array(FunctionCallInfo fcinfo)
 {
 	ArrayType *array = PG_ARGISNULL(0) ? NULL : PG_GETARG_ARRAYTYPE_P(0);
 	List *given = NIL;

@@ -9,6 +9,6 @@
 
 #include "pipeline/option_parser.h"
 
-extern Options *arguments_to_options(FunctionCallInfo fcinfo);
+extern Options *options_from_array(FunctionCallInfo fcinfo);
 
 #endif

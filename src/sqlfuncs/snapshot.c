@@ -28,7 +28,7 @@
 
 typedef struct Load
 {
-	Stream *stream;
+	OutputState *output;
 	Snapshot snapshot;
 	List *tables; /* OIDs of those to be read */
 	int next_table;
@@ -73,7 +73,7 @@ static void
 admit_as_inserts(RulePlan *rule, MemoryContext row_context)
 {
 	Expr *published = published_for_any_action(rule->rule);
-	Expression **predicate = &rule->filter.predicates[ACTION_INSERT];
+	CompiledExpr **predicate = &rule->filter.predicates[ACTION_INSERT];
 	ExprContext *context;
 
 	rule->actions = ACTION_BIT(ACTION_INSERT);
@@ -87,22 +87,22 @@ admit_as_inserts(RulePlan *rule, MemoryContext row_context)
 	context = makeNode(ExprContext);
 	context->ecxt_per_query_memory = CurrentMemoryContext;
 	context->ecxt_per_tuple_memory = row_context;
-	*predicate = palloc(sizeof(Expression));
-	expression_compile_predicate(*predicate, rule_filter(rule->rule, ACTION_INSERT), context);
+	*predicate = palloc(sizeof(CompiledExpr));
+	expr_compile_predicate(*predicate, rule_filter(rule->rule, ACTION_INSERT), context);
 	if ((*predicate)->may_raise)
-		rule->guard_flags = GUARD_SERVER_CODE | GUARD_PINNED;
+		rule->catch_flags = CATCH_SERVER_ERRORS | CATCH_FIXED_GUCS;
 }
 
 /* Returns NULL if no rows are streamed from the table. */
 static TablePlan *
-build_permitted_plan(const Planner *planner, Oid relid)
+build_permitted_plan(const PlanEnv *env, Oid relid)
 {
-	TablePlan *plan = plan_build(planner, relid, false);
+	TablePlan *plan = table_plan_build(env, relid, false);
 	MemoryContext previous;
 
 	if (plan == NULL || plan->actions == ACTION_BIT(ACTION_TRUNCATE))
 	{
-		plan_free(plan);
+		table_plan_free(plan);
 		return NULL;
 	}
 
@@ -111,8 +111,8 @@ build_permitted_plan(const Planner *planner, Oid relid)
 	{
 		if (rule->problems[ACTION_INSERT] != NULL)
 			ReThrowError(rule->problems[ACTION_INSERT]->error);
-		admit_as_inserts(rule, planner->row_context);
-		privileges_require(planner->options, rule->rule);
+		admit_as_inserts(rule, env->row_context);
+		snapshot_require_privileges(env->options, rule->rule);
 	}
 	MemoryContextSwitchTo(previous);
 	return plan;
@@ -142,7 +142,7 @@ static void
 refuse_if_rewritten(const RelationName *table, Snapshot snapshot)
 {
 	Oid file_then = file_as_of(table->relid, snapshot);
-	Relation relation = relations_open(table->relid);
+	Relation relation = rel_open_unlocked(table->relid);
 	Oid file_now = relation->rd_rel->relfilenode;
 
 	RelationClose(relation);
@@ -150,27 +150,27 @@ refuse_if_rewritten(const RelationName *table, Snapshot snapshot)
 		ereport(ERROR,
 				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("table \"%s\" was truncated or rewritten after the snapshot was taken",
-					   relations_label(table)),
+					   rel_label(table)),
 				errhint("Start again with a new snapshot, and a new slot if it came from one."));
 }
 
 /* Everything that can be refused is, before the first row. */
 static List *
-readable_leaves(const Planner *planner, Snapshot snapshot)
+readable_leaves(const PlanEnv *env, Snapshot snapshot)
 {
 	List *leaves = NIL;
 	ListCell *cell;
 
-	foreach (cell, leaves_lock(planner->rules))
+	foreach (cell, leaf_tables_lock(env->rules))
 	{
-		TablePlan *plan = build_permitted_plan(planner, lfirst_oid(cell));
+		TablePlan *plan = build_permitted_plan(env, lfirst_oid(cell));
 
 		if (plan != NULL && plan->rules[0].rule->leaf->kind == RELKIND_RELATION)
 		{
 			refuse_if_rewritten(plan->rules[0].rule->leaf, snapshot);
 			leaves = lappend_oid(leaves, lfirst_oid(cell));
 		}
-		plan_free(plan);
+		table_plan_free(plan);
 	}
 	return leaves;
 }
@@ -181,7 +181,7 @@ warn_of_leaves_outside_wal(RuleSet *rules, List *readable)
 	const RelationName *reported = NULL;
 	ListCell *cell;
 
-	foreach (cell, leaves_outside_wal(rules))
+	foreach (cell, leaf_tables_outside_wal(rules))
 	{
 		const RelationName *leaf = ((Rule *) lfirst(cell))->leaf;
 
@@ -189,8 +189,8 @@ warn_of_leaves_outside_wal(RuleSet *rules, List *readable)
 			ereport(WARNING,
 					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("changes to table \"%s\" are not streamed, because %s",
-						   relations_label(leaf),
-						   leaves_why_outside_wal(leaf)),
+						   rel_label(leaf),
+						   leaf_tables_why_outside_wal(leaf)),
 					list_member_oid(readable, leaf->relid)
 						? errdetail("The snapshot has its rows as they are now.")
 						: errdetail("The snapshot leaves its rows out."));
@@ -202,7 +202,7 @@ static Load *
 start_load(Options *options)
 {
 	Load *load = palloc0(sizeof(Load));
-	const Planner *planner;
+	const PlanEnv *env;
 	List *leaves;
 
 	if (options->format != &json_format)
@@ -212,13 +212,13 @@ start_load(Options *options)
 				errhint("Use format \"json\", or load the copy with filterdecode.resync()."));
 	options->batch = BATCH_OFF;
 	load->snapshot = RegisterSnapshot(GetActiveSnapshot());
-	load->stream = stream_create(options, false, keep_event, load);
-	planner = &load->stream->planner;
+	load->output = output_create(options, false, keep_event, load);
+	env = &load->output->env;
 
-	MemoryContextSwitchTo(planner->row_context);
-	leaves = readable_leaves(planner, load->snapshot);
-	warn_of_leaves_outside_wal(planner->rules, leaves);
-	MemoryContextSwitchTo(load->stream->context);
+	MemoryContextSwitchTo(env->row_context);
+	leaves = readable_leaves(env, load->snapshot);
+	warn_of_leaves_outside_wal(env->rules, leaves);
+	MemoryContextSwitchTo(load->output->context);
 	load->tables = list_copy(leaves);
 	return load;
 }
@@ -227,8 +227,8 @@ static void
 close_table(Load *load)
 {
 	if (load->scan != NULL)
-		scan_end(load->scan);
-	plan_free(load->plan);
+		snapshot_scan_end(load->scan);
+	table_plan_free(load->plan);
 	load->scan = NULL;
 	load->plan = NULL;
 }
@@ -237,16 +237,16 @@ close_table(Load *load)
 static bool
 open_next_table(Load *load)
 {
-	MemoryContext previous = MemoryContextSwitchTo(load->stream->context);
+	MemoryContext previous = MemoryContextSwitchTo(load->output->context);
 
 	close_table(load);
 	while (load->plan == NULL && load->next_table < list_length(load->tables))
-		load->plan = build_permitted_plan(&load->stream->planner,
+		load->plan = build_permitted_plan(&load->output->env,
 										  list_nth_oid(load->tables, load->next_table++));
 	if (load->plan != NULL)
 	{
 		MemoryContextSwitchTo(load->plan->context);
-		load->scan = scan_begin(load->plan, load->snapshot);
+		load->scan = snapshot_scan_begin(load->plan, load->snapshot);
 	}
 	MemoryContextSwitchTo(previous);
 	return load->plan != NULL;
@@ -256,7 +256,7 @@ open_next_table(Load *load)
 static bool
 produce_events(Load *load)
 {
-	MemoryContext row_context = load->stream->planner.row_context;
+	MemoryContext row_context = load->output->env.row_context;
 	MemoryContext previous = MemoryContextSwitchTo(row_context);
 	Change change = {.action = ACTION_INSERT};
 
@@ -265,9 +265,9 @@ produce_events(Load *load)
 	while (load->events == NIL)
 	{
 		MemoryContextReset(row_context);
-		change.new_row = load->scan ? scan_next(load->scan) : NULL;
+		change.new_row = load->scan ? snapshot_scan_next(load->scan) : NULL;
 		if (change.new_row != NULL)
-			deliver_change(load->stream, load->plan, &change);
+			send_row(load->output, load->plan, &change);
 		else if (!open_next_table(load))
 			break;
 	}
@@ -300,7 +300,7 @@ filterdecode_snapshot(PG_FUNCTION_ARGS)
 
 		call = SRF_FIRSTCALL_INIT();
 		previous = MemoryContextSwitchTo(call->multi_call_memory_ctx);
-		call->user_fctx = start_load(arguments_to_options(fcinfo));
+		call->user_fctx = start_load(options_from_array(fcinfo));
 		MemoryContextSwitchTo(previous);
 		RegisterExprContextCallback(result->econtext, end_load, PointerGetDatum(call->user_fctx));
 	}

@@ -29,7 +29,7 @@ append_names(List *names, const Rule *rule, const Bitmapset *attnums)
 static List *
 selected_columns(const Rule *rule)
 {
-	Bitmapset *attnums = rule_inputs(rule->selection);
+	Bitmapset *attnums = expr_input_columns(rule->selection);
 	ListCell *cell;
 
 	foreach (cell, rule->columns)
@@ -37,7 +37,7 @@ selected_columns(const Rule *rule)
 		const RuleColumn *column = lfirst(cell);
 
 		attnums = column->attnum != 0 ? bms_add_member(attnums, column->attnum)
-									  : bms_join(attnums, rule_inputs(column->expr));
+									  : bms_join(attnums, expr_input_columns(column->expr));
 	}
 	return append_names(NIL, rule, attnums);
 }
@@ -48,9 +48,9 @@ added_columns(const Rule *rule)
 {
 	return append_names(NIL,
 						rule,
-						rule_inputs((Expr *) list_make3(rule->published[ACTION_INSERT],
-														rule->row_filter,
-														rule->route)));
+						expr_input_columns((Expr *) list_make3(rule->published[ACTION_INSERT],
+															   rule->row_filter,
+															   rule->route)));
 }
 
 static List *
@@ -99,8 +99,8 @@ require_select(Oid role, const RelationName *relation, List *names)
 			ERROR,
 			errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			relation->kind == RELKIND_VIEW
-				? errmsg("permission denied for view \"%s\"", relations_label(relation))
-				: errmsg("permission denied for table \"%s\"", relations_label(relation)),
+				? errmsg("permission denied for view \"%s\"", rel_label(relation))
+				: errmsg("permission denied for table \"%s\"", rel_label(relation)),
 			errhint(
 				"Grant role \"%s\" SELECT on every column that the rule outputs, filters or routes by.",
 				GetUserNameFromId(role, false)));
@@ -110,7 +110,7 @@ require_select(Oid role, const RelationName *relation, List *names)
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("row-level security applies to role \"%s\" on table \"%s\"",
 					   GetUserNameFromId(role, false),
-					   relations_label(relation)),
+					   rel_label(relation)),
 				errdetail("The stream knows no policies, so it would not match the snapshot."),
 				errhint("Use a role with BYPASSRLS, and put the policy's condition in the rule."));
 }
@@ -127,7 +127,7 @@ require_own_select(const RelationName *relation, List *names)
 static Oid
 view_reader(Oid relid)
 {
-	Relation view = relations_open(relid);
+	Relation view = rel_open_unlocked(relid);
 	Oid role = RelationHasSecurityInvoker(view) ? GetUserId() : view->rd_rel->relowner;
 
 	RelationClose(view);
@@ -147,7 +147,7 @@ readable_ancestor(const Rule *rule, List *names)
 }
 
 void
-privileges_require(const Options *options, const Rule *rule)
+snapshot_require_privileges(const Options *options, const Rule *rule)
 {
 	List *selected = selected_columns(rule);
 	List *added = added_columns(rule);
@@ -155,7 +155,7 @@ privileges_require(const Options *options, const Rule *rule)
 
 	if (OidIsValid(rule->view))
 	{
-		require_own_select(relations_require(rule->view), output_columns(rule));
+		require_own_select(rel_require(rule->view), output_columns(rule));
 		require_select(view_reader(rule->view), from, selected);
 	}
 	else

@@ -8,6 +8,6 @@
 #include "pipeline/option_parser.h"
 #include "rules/rule.h"
 
-extern void privileges_require(const Options *options, const Rule *rule);
+extern void snapshot_require_privileges(const Options *options, const Rule *rule);
 
 #endif

@@ -66,7 +66,7 @@ target_list(const TablePlan *plan, Relation leaf)
 	for (AttrNumber attnum = 1; attnum <= bms_prev_member(needed, -1); attnum++)
 	{
 		Expr *value = bms_is_member(attnum, needed)
-						  ? rule_column_reference(leaf, attnum)
+						  ? expr_column_var(leaf, attnum)
 						  : (Expr *) makeNullConst(BOOLOID, -1, InvalidOid);
 
 		targets = lappend(targets, makeTargetEntry(value, attnum, NULL, false));
@@ -84,7 +84,7 @@ combined_filter(const TablePlan *plan)
 		return NULL;
 	for (int i = 0; i < plan->nrules; i++)
 	{
-		const Expression *predicate = plan->rules[i].filter.predicates[ACTION_INSERT];
+		const CompiledExpr *predicate = plan->rules[i].filter.predicates[ACTION_INSERT];
 
 		if (predicate == NULL)
 			return NULL;
@@ -123,14 +123,15 @@ plan_query(void *arg)
 static bool
 try_plan_with_filter(Planning *planning)
 {
-	int settings_level = pinning_pin_all();
+	int settings_level = fixed_gucs_push();
 	ErrorData *error;
 
 	/* Only then is a partition's bound considered when it is read by name. */
 	(void) set_config_option(
 		"constraint_exclusion", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	error = guard_run(plan_query, planning, GUARD_SERVER_CODE | GUARD_CARRY_ON | GUARD_PINNED);
-	pinning_restore_all(settings_level);
+	error =
+		try_catch(plan_query, planning, CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT | CATCH_FIXED_GUCS);
+	fixed_gucs_pop(settings_level);
 	return error == NULL;
 }
 
@@ -161,7 +162,7 @@ harmless_conditions(List *conditions, const TablePlan *plan)
 	List *kept = NIL;
 	ListCell *cell;
 
-	foreach (cell, plan->dispatch == NULL ? conditions : NIL)
+	foreach (cell, plan->filter_index == NULL ? conditions : NIL)
 		if (!contain_leaked_vars(lfirst(cell)) || is_plain_comparison(lfirst(cell)))
 			kept = lappend(kept, lfirst(cell));
 	return kept;
@@ -205,7 +206,7 @@ plan_scan(const TablePlan *plan)
 
 /* The scan lives in the current memory context. */
 QueryDesc *
-scan_begin(const TablePlan *plan, Snapshot snapshot)
+snapshot_scan_begin(const TablePlan *plan, Snapshot snapshot)
 {
 	QueryDesc *scan;
 
@@ -224,7 +225,7 @@ scan_begin(const TablePlan *plan, Snapshot snapshot)
 }
 
 void
-scan_end(QueryDesc *scan)
+snapshot_scan_end(QueryDesc *scan)
 {
 	ExecutorFinish(scan);
 	ExecutorEnd(scan);

@@ -9,12 +9,12 @@
 
 #include "plan/table_plan.h"
 
-extern QueryDesc *scan_begin(const TablePlan *plan, Snapshot snapshot);
-extern void scan_end(QueryDesc *scan);
+extern QueryDesc *snapshot_scan_begin(const TablePlan *plan, Snapshot snapshot);
+extern void snapshot_scan_end(QueryDesc *scan);
 
 /* In the leaf's layout, with NULL for columns that no rule reads; NULL at the end. */
 static inline TupleTableSlot *
-scan_next(QueryDesc *scan)
+snapshot_scan_next(QueryDesc *scan)
 {
 	MemoryContext previous = MemoryContextSwitchTo(scan->estate->es_query_cxt);
 	TupleTableSlot *row;

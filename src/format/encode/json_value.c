@@ -243,14 +243,14 @@ write_printed(StringInfo out, Datum value, const JsonType *type)
 static void
 write_printed_in_fixed_session(StringInfo out, Datum value, const JsonType *type)
 {
-	OutputSettings of_the_row;
+	OutputGucs of_the_row;
 	int settings_level;
 
-	pinning_pin_output(&of_the_row);
-	settings_level = pinning_pin_all();
+	fixed_gucs_assign(&of_the_row);
+	settings_level = fixed_gucs_push();
 	write_printed(out, value, type);
-	pinning_restore_all(settings_level);
-	pinning_restore_output(&of_the_row);
+	fixed_gucs_pop(settings_level);
+	fixed_gucs_restore(&of_the_row);
 }
 
 static inline void
@@ -388,13 +388,13 @@ prepare_array(Oid element, JsonTypeNeeds *needs)
 static RecordDetails *
 read_record(Oid relid, JsonTypeNeeds *needs)
 {
-	Relation relation = relations_open(relid);
+	Relation relation = rel_open_unlocked(relid);
 	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(relation));
 	RecordDetails *details =
 		palloc0(offsetof(RecordDetails, fields) + desc->natts * sizeof(JsonType));
 
 	RelationClose(relation);
-	watch_relation(relid);
+	inval_depend_on_relation(relid);
 	details->relid = relid;
 	details->desc = desc;
 	for (int i = 0; i < desc->natts; i++)
@@ -428,8 +428,8 @@ prepare_printed(Oid type, JsonTypeNeeds *needs)
 	getTypeOutputInfo(type, &function, &is_varlena);
 	fmgr_info(function, output);
 	needs->calls_server = true;
-	return (JsonType){typetree_prints_by_session(type) ? write_printed_in_fixed_session
-													   : write_printed,
+	return (JsonType){type_output_depends_on_session(type) ? write_printed_in_fixed_session
+														   : write_printed,
 					  output};
 }
 
@@ -443,7 +443,7 @@ json_value_prepare(Oid type, JsonTypeNeeds *needs)
 
 	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();
-	watch_type(type);
+	inval_depend_on_type(type);
 	if (getBaseType(type) != type)
 		return json_value_prepare(getBaseType(type), needs);
 	if (OidIsValid(get_element_type(type)))

@@ -21,7 +21,7 @@ typedef struct JsonFormatter
 	Formatter base;
 	StringInfo out;
 	Transcoder *transcoder; /* NULL in a UTF-8 database */
-	Announced *announced; /* NULL without include-relations */
+	SentDescriptions *sent; /* NULL without include-relations */
 	bool with_position; /* asked for, and inside a transaction */
 	StringInfoData position; /* the transaction's xid, lsn and time */
 	int64 events_sent; /* in the transaction */
@@ -52,7 +52,7 @@ json_start(Options *options, Writer *writer)
 	json->out = &writer->buffer;
 	json->transcoder = transcode_create();
 	if (options->include_relations)
-		json->announced = announced_create();
+		json->sent = sent_descriptions_create();
 	initStringInfo(&json->position);
 	return &json->base;
 }
@@ -81,7 +81,7 @@ write_opening(StringInfo out, const char *op, const char *schema, const char *ta
 static void
 describe_columns(StringInfo out, const Shape *shape)
 {
-	int settings_level = pinning_pin_all();
+	int settings_level = fixed_gucs_push();
 
 	writer_append_literal(out, ",\"columns\":[");
 	for (int i = 0; i < shape->ncolumns; i++)
@@ -97,7 +97,7 @@ describe_columns(StringInfo out, const Shape *shape)
 		writer_append_char(out, '}');
 	}
 	writer_append_char(out, ']');
-	pinning_restore_all(settings_level);
+	fixed_gucs_pop(settings_level);
 }
 
 static void
@@ -230,8 +230,8 @@ json_before_row(Formatter *self, const Event *event)
 	const JsonShape *encoding = event->shape->encoding;
 	int start = json->out->len;
 
-	if (json->announced == NULL ||
-		!announced_update(json->announced, event->shape, &encoding->description))
+	if (json->sent == NULL ||
+		!sent_descriptions_update(json->sent, event->shape, &encoding->description))
 		return;
 	writer_append_fragment(json->out, &encoding->description);
 	send_plain_event(json, start);
@@ -437,7 +437,7 @@ static const char *const no_options[] = {NULL};
 
 const Format json_format = {
 	.name = "json",
-	.features = FORMAT_EXTENDED | FORMAT_LINES | FORMAT_PINNED,
+	.features = FORMAT_EXTENDED | FORMAT_LINES | FORMAT_FIXED_GUCS,
 	.option_names = no_options,
 	.start = json_start,
 	.prepare = json_prepare,

@@ -103,56 +103,56 @@ pgoutput_commit(Formatter *base, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 }
 
 static void
-pgoutput_milestone(Formatter *base, const Milestone *milestone)
+pgoutput_txn_step(Formatter *base, const TxnStep *txn_step)
 {
 	PgoutputFormatter *self = (PgoutputFormatter *) base;
 	StringInfo out = &base->writer->buffer;
-	ReorderBufferTXN *txn = milestone->txn;
+	ReorderBufferTXN *txn = txn_step->txn;
 	TransactionId top = txn->toptxn ? txn->toptxn->xid : txn->xid;
 
 	/* Decoding survives a concurrent abort, which may have cut a row short. */
 	writer_rewind(base->writer, 0);
 
-	switch (milestone->kind)
+	switch (txn_step->kind)
 	{
-		case MILESTONE_BEGIN_PREPARE:
+		case TXN_BEGIN_PREPARE:
 			logicalrep_write_begin_prepare(out, txn);
 			end_opening(base->writer, txn->origin_id, txn->origin_lsn);
 			return;
-		case MILESTONE_BLOCK_START:
+		case TXN_BLOCK_START:
 			self->block_xid = top;
 			logicalrep_write_stream_start(out, top, !rbtxn_is_streamed(txn));
 			end_opening(base->writer,
 						rbtxn_is_streamed(txn) ? InvalidRepOriginId : txn->origin_id,
 						InvalidXLogRecPtr);
 			return;
-		case MILESTONE_BLOCK_STOP:
+		case TXN_BLOCK_STOP:
 			self->block_xid = InvalidTransactionId;
 			logicalrep_write_stream_stop(out);
 			break;
-		case MILESTONE_PREPARE:
-			logicalrep_write_prepare(out, txn, milestone->lsn);
+		case TXN_PREPARE:
+			logicalrep_write_prepare(out, txn, txn_step->lsn);
 			break;
-		case MILESTONE_COMMIT_PREPARED:
-			logicalrep_write_commit_prepared(out, txn, milestone->lsn);
+		case TXN_COMMIT_PREPARED:
+			logicalrep_write_commit_prepared(out, txn, txn_step->lsn);
 			break;
-		case MILESTONE_ROLLBACK_PREPARED:
-			logicalrep_write_rollback_prepared(out, txn, milestone->lsn, milestone->prepare_time);
+		case TXN_ROLLBACK_PREPARED:
+			logicalrep_write_rollback_prepared(out, txn, txn_step->lsn, txn_step->prepare_time);
 			break;
-		case MILESTONE_STREAM_COMMIT:
-			logicalrep_write_stream_commit(out, txn, milestone->lsn);
+		case TXN_STREAM_COMMIT:
+			logicalrep_write_stream_commit(out, txn, txn_step->lsn);
 			pgoutput_relation_end_streamed(self->sent, top, STREAMED_APPLIED);
 			break;
-		case MILESTONE_STREAM_PREPARE:
-			logicalrep_write_stream_prepare(out, txn, milestone->lsn);
+		case TXN_STREAM_PREPARE:
+			logicalrep_write_stream_prepare(out, txn, txn_step->lsn);
 			pgoutput_relation_end_streamed(self->sent,
 										   top,
 										   compat_pgoutput_counts_on_prepared()
 											   ? STREAMED_APPLIED
 											   : STREAMED_MAYBE_APPLIED);
 			break;
-		case MILESTONE_STREAM_ABORT:
-			compat_write_stream_abort(out, top, txn, milestone->lsn, self->protocol.parallel);
+		case TXN_STREAM_ABORT:
+			compat_write_stream_abort(out, top, txn, txn_step->lsn, self->protocol.parallel);
 			pgoutput_relation_end_streamed(self->sent,
 										   top,
 										   txn->toptxn ? STREAMED_PARTLY_ABORTED
@@ -308,7 +308,7 @@ const Format pgoutput_format = {
 	.prepare = pgoutput_prepare,
 	.begin = pgoutput_begin,
 	.commit = pgoutput_commit,
-	.milestone = pgoutput_milestone,
+	.txn_step = pgoutput_txn_step,
 	.before_row = pgoutput_before_row,
 	.write_row = pgoutput_write_row,
 	.after_row = pgoutput_after_row,

@@ -194,7 +194,7 @@ pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const Announc
 		/* Only the OIDs below this are the same on every server. */
 		if (shape->columns[i].type < FirstGenbkiObjectId)
 			continue;
-		watch_type(shape->columns[i].type);
+		inval_depend_on_type(shape->columns[i].type);
 		logicalrep_write_typ(&scratch, InvalidTransactionId, shape->columns[i].type);
 		result->messages[result->count++] = writer_take_fragment(&scratch);
 	}

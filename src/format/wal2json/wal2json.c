@@ -223,7 +223,7 @@ wal2json_message(Formatter *formatter, const Message *message)
 	if (!wants_prefix(&self->options, message->prefix))
 		return;
 
-	error = guard_run(write_message, &work, 0);
+	error = try_catch(write_message, &work, 0);
 	if (error != NULL && message->transactional)
 		refuse_huge_transaction(formatter, error->sqlerrcode);
 	if (error != NULL)

@@ -47,7 +47,7 @@ read_type(Oid type)
 static void
 watch_type_names(Oid type)
 {
-	list_free(typetree_flatten(type));
+	list_free(type_components(type));
 }
 
 /* Only the outermost domain is seen through. */
@@ -81,7 +81,7 @@ write_type_name(StringInfo out, const Wal2jsonOptions *options, TypeUse use)
 static bool
 watch_called_function(Oid function, void *arg)
 {
-	watch_function(function);
+	inval_depend_on_function(function);
 	return false;
 }
 
@@ -93,7 +93,7 @@ watch_mentioned_objects(Node *node, void *arg)
 		return false;
 	if (IsA(node, Const) && ((Const *) node)->consttype == REGCLASSOID &&
 		!((Const *) node)->constisnull)
-		watch_relation(DatumGetObjectId(((Const *) node)->constvalue));
+		inval_depend_on_relation(DatumGetObjectId(((Const *) node)->constvalue));
 	if (!IsA(node, List))
 		watch_type_names(exprType(node));
 	(void) check_functions_in_node(node, watch_called_function, NULL);
@@ -149,7 +149,7 @@ describe_type(const Wal2jsonOptions *options, const ShapeColumn *source, StringI
 	/* Format 2 sees through a domain for the name alone. */
 	Oid type = options->version == 1 ? named.type : source->type;
 
-	watch_type(source->type);
+	inval_depend_on_type(source->type);
 	watch_type_names(named.type);
 	column->value = wal2json_value_prepare(type, options->numbers_as_strings, calls_server);
 
@@ -210,14 +210,14 @@ Wal2jsonColumn *
 wal2json_describe_columns(const Wal2jsonOptions *options, Shape *shape)
 {
 	Wal2jsonColumn *columns = palloc0(shape->ncolumns * sizeof(Wal2jsonColumn));
-	Relation table = relations_open(shape->relid);
+	Relation table = rel_open_unlocked(shape->relid);
 	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(table));
 	bool in_order = keeps_table_order(shape);
 	StringInfoData scratch;
 
 	RelationClose(table);
 	if (shape->relid != shape->leaf)
-		watch_relation(shape->relid);
+		inval_depend_on_relation(shape->relid);
 
 	initStringInfo(&scratch);
 	for (int i = 0; i < shape->ncolumns; i++)
