@@ -1,18 +1,92 @@
 /*
  * filterdecode.c
- *		The server's callbacks.  Nothing is decided here.
+ *		The output plugin's callbacks, which feed the pipeline from the WAL.
+ *
+ * Each callback brings the cached plans up to the point of the WAL that it is
+ * called for, and then hands its change to send_row(), send_truncate() or the
+ * format.  Whatever that allocates is in a context that is reset afterwards.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "fmgr.h"
+#include "replication/origin.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
-#include "decoder.h"
+#include "advice/startup_check.h"
+#include "base/compat.h"
+#include "pipeline/deferred_error.h"
+#include "pipeline/on_error.h"
+#include "pipeline/option_parser.h"
+#include "pipeline/send_row.h"
+#include "pipeline/send_truncate.h"
+#include "pipeline/walsender_write.h"
+#include "resync/resync_decode.h"
 
 PG_MODULE_MAGIC;
 
 /* Not every supported server declares these. */
 extern PGDLLEXPORT void _PG_init(void);
 extern PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
+
+#define CHANGES_PER_PROGRESS 100
+
+/* The decoding context's output_plugin_private; NULL while the slot is being created. */
+typedef struct Decoder
+{
+	LogicalDecodingContext *ctx;
+	OutputState *output;
+	TablePlanCache *plans;
+	ResyncDecoder *resync;
+	int changes_since_progress;
+	bool begin_pending; /* the plan cache has yet to be told of the transaction */
+} Decoder;
+
+/* Parses the options, and checks the rules against the present catalogs. */
+static OutputState *
+open_output(LogicalDecodingContext *ctx)
+{
+	WalSndWriter *writer = walsender_writer_create(ctx);
+	Options *options = options_parse(ctx->output_plugin_options, NameStr(ctx->slot->data.plugin));
+	OutputState *output =
+		output_create(options, walsender_serves_pg_recvlogical(writer), walsender_write, writer);
+
+	MemoryContextSwitchTo(output->env.row_context);
+	startup_check_tables(&output->env);
+	MemoryContextSwitchTo(output->context);
+	MemoryContextReset(output->env.row_context);
+	return output;
+}
+
+/* Sets up a stream, or refuses it before anything is consumed. */
+static Decoder *
+create_decoder(LogicalDecodingContext *ctx)
+{
+	Decoder *decoder = palloc0(sizeof(Decoder));
+	MemoryContext context = CurrentMemoryContext;
+	bool own_transaction = !IsTransactionState();
+
+	if (own_transaction)
+		StartTransactionCommand();
+	MemoryContextSwitchTo(context);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	decoder->output = open_output(ctx);
+	PopActiveSnapshot();
+	if (own_transaction)
+		CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+
+	/* What we have just cached is from the future of the WAL to be decoded. */
+	InvalidateSystemCaches();
+
+	decoder->ctx = ctx;
+	decoder->plans = plan_cache_create(&decoder->output->env);
+	decoder->resync = resync_decoder_create(ctx, decoder->output, decoder->plans);
+	return decoder;
+}
 
 /*
  * Creating a slot takes no options and sends nothing, so it has no decoder.
@@ -21,7 +95,7 @@ extern PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 static void
 on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_init)
 {
-	Decoder *decoder = is_init ? NULL : decoder_start(ctx);
+	Decoder *decoder = is_init ? NULL : create_decoder(ctx);
 	const OutputState *output = decoder ? decoder->output : NULL;
 
 	ctx->output_plugin_private = decoder;
@@ -35,97 +109,289 @@ on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_in
 							   : OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
 }
 
+/* Returns true to drop the changes that came from this replication origin. */
 static bool
 on_filter_by_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 {
-	return ctx->output_plugin_private != NULL &&
-		   !decoder_wants_origin(ctx->output_plugin_private, origin);
+	const Decoder *decoder = ctx->output_plugin_private;
+	const OutputState *output = decoder ? decoder->output : NULL;
+
+	if (output == NULL)
+		return false;
+	if (output->options->origin == ORIGIN_NONE && origin != InvalidRepOriginId)
+		return true;
+	return output->format->wants_origin != NULL &&
+		   !output->format->wants_origin(output->formatter, origin);
 }
 
+/* Switches to the context that lasts for one callback. */
+static inline MemoryContext
+enter_row_context(Decoder *decoder)
+{
+	return MemoryContextSwitchTo(decoder->output->env.row_context);
+}
+
+/* Switches back, and frees what the callback allocated, which most rows do not. */
+static inline void
+leave_row_context(MemoryContext previous)
+{
+	MemoryContext row_context = MemoryContextSwitchTo(previous);
+
+	if (!row_context->isReset || row_context->firstchild != NULL)
+		MemoryContextReset(row_context);
+}
+
+/* Sends "stale" for each of a list of LostRules. */
+static inline void
+report_lost_rules(OutputState *output, List *lost)
+{
+	ListCell *cell;
+
+	foreach (cell, lost)
+	{
+		const LostRule *rule = lfirst(cell);
+
+		output_stale(output, rule->table, rule->view_name, rule->reason);
+	}
+}
+
+/* Brings the plans to the start of a transaction, or of a streamed block of one. */
+static void
+refresh_plans_at_begin(Decoder *decoder, const ReorderBufferTXN *txn)
+{
+	decoder->begin_pending = false;
+	report_lost_rules(decoder->output,
+					  plan_cache_begin(decoder->plans,
+									   txn->first_lsn,
+									   decoder->ctx->reader->ReadRecPtr));
+}
+
+/*
+ * Brings the plans to a change or a message.  It also reports progress where the
+ * server does not, since a long filtered stretch would otherwise time out.
+ */
+static inline void
+advance_to_lsn(Decoder *decoder, XLogRecPtr lsn)
+{
+	if (!COMPAT_SERVER_REPORTS_PROGRESS &&
+		++decoder->changes_since_progress >= CHANGES_PER_PROGRESS)
+	{
+		decoder->changes_since_progress = 0;
+		OutputPluginUpdateProgress(decoder->ctx, false);
+	}
+	decoder->output->lsn = lsn;
+	if (unlikely(decoder->begin_pending))
+		refresh_plans_at_begin(decoder, decoder->output->txn);
+	report_lost_rules(decoder->output, plan_cache_refresh(decoder->plans));
+}
+
+/* Like advance_to_lsn(), and notes which subtransaction made the change. */
+static inline void
+advance_to_change(Decoder *decoder, ReorderBufferChange *change)
+{
+	decoder->output->subtransaction = change->txn;
+	decoder->output->formatter->subtransaction = change->txn->xid;
+	advance_to_lsn(decoder, change->lsn);
+}
+
+/* Starts a committed transaction. */
 static void
 on_begin(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
-	decoder_begin(ctx->output_plugin_private, txn);
+	Decoder *decoder = ctx->output_plugin_private;
+	MemoryContext previous = enter_row_context(decoder);
+
+	output_begin(decoder->output, txn);
+	refresh_plans_at_begin(decoder, txn);
+	leave_row_context(previous);
 }
 
+/* The operation of an INSERT, UPDATE or DELETE. */
+static Action
+action_of(const ReorderBufferChange *change)
+{
+	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
+		return ACTION_INSERT;
+	return change->action == REORDER_BUFFER_CHANGE_UPDATE ? ACTION_UPDATE : ACTION_DELETE;
+}
+
+/* Makes a Change of the decoded tuples, either of which may be NULL, and sends it. */
+static void
+send_tuples(OutputState *output, const TablePlan *plan, Action action, HeapTuple old_tuple,
+			HeapTuple new_tuple)
+{
+	Change change = {.action = action};
+
+	if (old_tuple != NULL)
+		change.old_row = ExecStoreHeapTuple(old_tuple, plan->old_slot, false);
+	if (new_tuple != NULL)
+	{
+		change.new_row = ExecStoreHeapTuple(new_tuple, plan->new_slot, false);
+		if (unlikely(HeapTupleHasExternal(new_tuple)))
+			change.toast = replident_fill_toast(plan->identity, &change);
+	}
+	send_row(output, plan, &change);
+}
+
+/* Handles an INSERT, UPDATE or DELETE, of a committed or a streamed transaction. */
 static void
 on_change(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, Relation relation,
 		  ReorderBufferChange *change)
 {
-	decoder_change(ctx->output_plugin_private, relation, change);
+	Decoder *decoder = ctx->output_plugin_private;
+	MemoryContext previous = enter_row_context(decoder);
+	HeapTuple old_tuple = compat_decoded_tuple(change->data.tp.oldtuple);
+	HeapTuple new_tuple = compat_decoded_tuple(change->data.tp.newtuple);
+	Action action = action_of(change);
+	const TablePlan *plan;
+
+	advance_to_change(decoder, change);
+	if (unlikely(OidIsValid(relation->rd_rel->relrewrite)))
+	{
+		/* A real table rewrite comes here too, and changes no row. */
+		if (new_tuple != NULL)
+			(void) resync_decode_insert(decoder->resync, relation, new_tuple);
+	}
+	else if ((plan = plan_cache_get(decoder->plans, RelationGetRelid(relation))) != NULL &&
+			 (plan->actions & ACTION_BIT(action)))
+		send_tuples(decoder->output, plan, action, old_tuple, new_tuple);
+	leave_row_context(previous);
 }
 
+/* Handles a TRUNCATE, which lists all the tables that it emptied. */
 static void
 on_truncate(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, int nrelations,
 			Relation relations[], ReorderBufferChange *change)
 {
-	decoder_truncate(ctx->output_plugin_private, nrelations, relations, change);
+	Decoder *decoder = ctx->output_plugin_private;
+	MemoryContext previous = enter_row_context(decoder);
+	Truncation truncation = {.cascade = change->data.truncate.cascade,
+							 .restart_identity = change->data.truncate.restart_seqs};
+	List *relids = NIL;
+
+	advance_to_change(decoder, change);
+	for (int i = 0; i < nrelations; i++)
+		relids = lappend_oid(relids, RelationGetRelid(relations[i]));
+	send_truncate(decoder->output, decoder->plans, relids, truncation);
+	leave_row_context(previous);
 }
 
+/* Handles pg_logical_emit_message(), which can come while the slot is being created. */
 static void
 on_message(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn, bool transactional,
 		   const char *prefix, Size size, const char *content)
 {
-	Message message = {lsn, transactional, prefix, content, size};
+	Decoder *decoder = ctx->output_plugin_private;
+	MemoryContext previous;
 
-	if (ctx->output_plugin_private != NULL)
-		decoder_message(ctx->output_plugin_private, &message);
+	if (decoder == NULL)
+		return;
+	previous = enter_row_context(decoder);
+	if (transactional)
+		advance_to_lsn(decoder, lsn);
+	output_message(decoder->output, &(Message){lsn, transactional, prefix, content, size});
+	leave_row_context(previous);
 }
 
+/* Ends a committed transaction. */
 static void
 on_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 {
-	decoder_commit(ctx->output_plugin_private, commit_lsn);
+	Decoder *decoder = ctx->output_plugin_private;
+	MemoryContext previous = enter_row_context(decoder);
+
+	/* A transaction that drops a rule is itself the place to say so. */
+	report_lost_rules(decoder->output, plan_cache_commit(decoder->plans));
+
+	/* Before the commit is sent, so that lag tracking covers it. */
+	OutputPluginUpdateProgress(ctx, decoder->output->begin_pending);
+	output_commit(decoder->output, commit_lsn);
+	leave_row_context(previous);
 }
+
+/*
+ * Handles a step of a prepared or streamed transaction.  It reads no catalog,
+ * because only at a change does the server guard against a concurrent abort.
+ */
+static void
+decode_txn_step(LogicalDecodingContext *ctx, const TxnStep *step)
+{
+	Decoder *decoder = ctx->output_plugin_private;
+	MemoryContext previous = enter_row_context(decoder);
+
+	switch (step->kind)
+	{
+		case TXN_STREAM_COMMIT:
+		case TXN_STREAM_PREPARE:
+			on_error_raise_deferred(step->txn);
+			OutputPluginUpdateProgress(ctx, false);
+			break;
+		case TXN_PREPARE:
+		case TXN_COMMIT_PREPARED:
+		case TXN_ROLLBACK_PREPARED:
+			OutputPluginUpdateProgress(ctx, false);
+			break;
+		case TXN_STREAM_ABORT:
+			deferred_error_discard(step->txn);
+			resync_decode_abort(decoder->resync, step->txn);
+			break;
+		default:
+			break;
+	}
+	output_txn_step(decoder->output, step);
+	decoder->begin_pending = decoder->output->txn != NULL;
+	leave_row_context(previous);
+}
+
+/* The callbacks for those steps differ only in their arguments. */
 
 static void
 on_begin_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
-	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_BEGIN_PREPARE, txn});
+	decode_txn_step(ctx, &(TxnStep){TXN_BEGIN_PREPARE, txn});
 }
 
 static void
 on_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_PREPARE, txn, lsn});
+	decode_txn_step(ctx, &(TxnStep){TXN_PREPARE, txn, lsn});
 }
 
 static void
 on_commit_prepared(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_COMMIT_PREPARED, txn, lsn});
+	decode_txn_step(ctx, &(TxnStep){TXN_COMMIT_PREPARED, txn, lsn});
 }
 
 static void
 on_rollback_prepared(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn,
 					 TimestampTz prepare_time)
 {
-	decoder_txn_step(ctx->output_plugin_private,
-					 &(TxnStep){TXN_ROLLBACK_PREPARED, txn, lsn, prepare_time});
+	decode_txn_step(ctx, &(TxnStep){TXN_ROLLBACK_PREPARED, txn, lsn, prepare_time});
 }
 
 static void
 on_stream_start(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
-	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_BLOCK_START, txn});
+	decode_txn_step(ctx, &(TxnStep){TXN_BLOCK_START, txn});
 }
 
 static void
 on_stream_stop(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
-	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_BLOCK_STOP, txn});
+	decode_txn_step(ctx, &(TxnStep){TXN_BLOCK_STOP, txn});
 }
 
 static void
 on_stream_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_STREAM_COMMIT, txn, lsn});
+	decode_txn_step(ctx, &(TxnStep){TXN_STREAM_COMMIT, txn, lsn});
 }
 
 static void
 on_stream_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
-	decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_STREAM_PREPARE, txn, lsn});
+	decode_txn_step(ctx, &(TxnStep){TXN_STREAM_PREPARE, txn, lsn});
 }
 
 /*
@@ -136,15 +402,17 @@ static void
 on_stream_abort(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
 	if (ctx->streaming && rbtxn_is_streamed(txn->toptxn ? txn->toptxn : txn))
-		decoder_txn_step(ctx->output_plugin_private, &(TxnStep){TXN_STREAM_ABORT, txn, lsn});
+		decode_txn_step(ctx, &(TxnStep){TXN_STREAM_ABORT, txn, lsn});
 }
 
+/* Defines the settings when the library is loaded. */
 void
 _PG_init(void)
 {
 	options_define_settings();
 }
 
+/* Gives the server our callbacks. */
 void
 _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 {

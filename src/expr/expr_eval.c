@@ -12,7 +12,7 @@
 #include "base/fixed_gucs.h"
 #include "expr/expr_eval.h"
 #include "expr/expr_safety.h"
-#include "rules/rule.h"
+#include "expr/expr_vars.h"
 
 /* Leakproof functions raise no error that depends on their arguments. */
 static bool

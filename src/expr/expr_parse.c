@@ -26,9 +26,9 @@
 #include "expr/expr_parse.h"
 #include "expr/expr_safety.h"
 #include "expr/expr_size.h"
+#include "expr/expr_vars.h"
 #include "lookup/invalidation.h"
 #include "lookup/type_components.h"
-#include "rules/rule.h"
 
 /* A position is in the rule's text, not in the command that passed it. */
 static void

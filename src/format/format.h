@@ -8,8 +8,8 @@
 #include "replication/reorderbuffer.h"
 
 #include "base/event.h"
+#include "base/options.h"
 #include "format/writer.h"
-#include "pipeline/option_parser.h"
 
 /* Routes, upserts, several views on a table, and the options of JSON's own. */
 #define FORMAT_EXTENDED 0x01

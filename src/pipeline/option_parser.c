@@ -195,20 +195,6 @@ parse_choice(const char *name, const char *value, const char *const *choices)
 			closest_match_errhint(&closest, ""));
 }
 
-/* A bare name, which arrives as a NULL value, means on. */
-bool
-options_boolean(const char *name, const char *value)
-{
-	bool result = true;
-
-	if (value != NULL && !parse_bool(value, &result))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", name, name_excerpt(value)),
-				errhint("Use \"on\" or \"off\"."));
-	return result;
-}
-
 static Batching
 parse_batch(const char *value)
 {

@@ -1,71 +1,13 @@
 /*
  * option_parser.h
- *		The consumer's options, and the settings that supply their defaults.
+ *		Parses the consumer's options, and the settings that supply their defaults.
  */
 #ifndef FILTERDECODE_OPTION_PARSER_H
 #define FILTERDECODE_OPTION_PARSER_H
 
-#include "nodes/pg_list.h"
-
-/* In each of these enums the first value is the default. */
-typedef enum OnError
-{
-	ON_ERROR_STOP,
-	ON_ERROR_SKIP,
-} OnError;
-
-typedef enum OriginFilter
-{
-	ORIGIN_ANY,
-	ORIGIN_NONE,
-} OriginFilter;
-
-typedef enum BigNumbers
-{
-	BIG_NUMBERS_NUMBER,
-	BIG_NUMBERS_STRING,
-} BigNumbers;
-
-typedef enum Batching
-{
-	BATCH_AUTO,
-	BATCH_ON,
-	BATCH_OFF,
-} Batching;
-
-typedef struct Options
-{
-	/* Rules as written; NULL or NIL where not given. */
-	char *publications;
-	List *query; /* one text for each time it was given */
-	char *views;
-	char *tables;
-	char *exclude_tables;
-	char *row_filter;
-	char *route_by;
-	int actions;
-
-	bool skip_unchanged;
-	bool upsert;
-	bool messages;
-	bool include_position;
-	bool include_relations;
-	int on_error; /* OnError */
-	int origin; /* OriginFilter */
-	int big_numbers; /* BigNumbers */
-	int batch; /* Batching */
-
-	const struct Format *format;
-	List *format_options; /* DefElems, named as the format spells them */
-
-	/* A format may set these for the plugin that it stands in for. */
-	bool missing_publications_ok;
-	bool trusts_cached_publications; /* even in a transaction older than they are */
-	bool truncates_parents; /* even where leaves keep their own names */
-} Options;
+#include "base/options.h"
 
 extern void options_define_settings(void);
 extern Options *options_parse(List *given, const char *plugin);
-extern bool options_boolean(const char *name, const char *value);
 
 #endif

@@ -90,10 +90,28 @@ empty_copies(TruncateState *state, List *plans, bool under_own_name)
 	}
 }
 
-/* "relids" are all the emptied tables, and "plans" those that are streamed. */
-void
-send_truncate(OutputState *output, List *relids, List *plans, Truncation truncation)
+/* The plans of those of the tables that are streamed. */
+static List *
+streamed_plans(TablePlanCache *cache, List *relids)
 {
+	List *plans = NIL;
+	ListCell *cell;
+
+	foreach (cell, relids)
+	{
+		TablePlan *plan = plan_cache_get(cache, lfirst_oid(cell));
+
+		if (plan != NULL)
+			plans = lappend(plans, plan);
+	}
+	return plans;
+}
+
+/* Sends the truncation of "relids", which are all the emptied tables, streamed or not. */
+void
+send_truncate(OutputState *output, TablePlanCache *cache, List *relids, Truncation truncation)
+{
+	List *plans = streamed_plans(cache, relids);
 	HASHCTL control = {.keysize = sizeof(Copy),
 					   .entrysize = sizeof(Copy),
 					   .hcxt = CurrentMemoryContext};

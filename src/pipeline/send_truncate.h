@@ -6,8 +6,10 @@
 #define FILTERDECODE_SEND_TRUNCATE_H
 
 #include "pipeline/output_state.h"
+#include "plan/table_plan_cache.h"
 
-extern void send_truncate(OutputState *output, List *relids, List *plans, Truncation truncation);
+extern void send_truncate(OutputState *output, TablePlanCache *cache, List *relids,
+						  Truncation truncation);
 
 /* A resync must not empty a copy that it cannot fill again. */
 static inline bool

@@ -7,9 +7,31 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
 #include "pipeline/send_row.h"
 #include "pipeline/send_truncate.h"
 #include "resync/resync_decode.h"
+#include "resync/resync_spool.h"
+
+struct ResyncDecoder
+{
+	LogicalDecodingContext *ctx;
+	OutputState *output;
+	TablePlanCache *plans;
+	ResyncSpool *spool;
+};
+
+/* It lasts as long as the current memory context. */
+ResyncDecoder *
+resync_decoder_create(LogicalDecodingContext *ctx, OutputState *output, TablePlanCache *plans)
+{
+	ResyncDecoder *decoder = palloc(sizeof(ResyncDecoder));
+
+	*decoder = (ResyncDecoder){ctx, output, plans, resync_spool_create()};
+	return decoder;
+}
 
 static bool
 was_emptied(const RulePlan *rule, const ResyncChunk *chunk)
@@ -25,8 +47,8 @@ was_emptied(const RulePlan *rule, const ResyncChunk *chunk)
 	return named == chunk->top || !list_member_oid(rel_ancestors(chunk->top), named);
 }
 
-void
-resync_decode_rows(OutputState *output, const TablePlan *plan, ResyncChunk *chunk)
+static void
+send_rows(OutputState *output, const TablePlan *plan, ResyncChunk *chunk)
 {
 	Change change = {.action = ACTION_INSERT,
 					 .resync = true,
@@ -48,4 +70,58 @@ resync_decode_rows(OutputState *output, const TablePlan *plan, ResyncChunk *chun
 			foreach (cell, emptied)
 				send_row_by_rule(output, plan, lfirst(cell), &change);
 	}
+}
+
+static void
+send_chunk(ResyncDecoder *decoder, ResyncChunk *chunk)
+{
+	const TablePlan *plan;
+
+	if (chunk->kind == CHUNK_TABLES)
+		send_truncate(decoder->output,
+					  decoder->plans,
+					  resync_chunk_tables(chunk),
+					  (Truncation){.resync = true});
+	else if (chunk->kind != CHUNK_END &&
+			 (plan = plan_cache_get(decoder->plans, chunk->leaf)) != NULL)
+		send_rows(decoder->output, plan, chunk);
+}
+
+static void
+send_spooled_chunks(ResyncDecoder *decoder)
+{
+	ResyncChunk chunk;
+
+	while (resync_spool_take(decoder->spool, decoder->output->subtransaction, &chunk))
+	{
+		CHECK_FOR_INTERRUPTS();
+		OutputPluginUpdateProgress(decoder->ctx, false);
+		send_chunk(decoder, &chunk);
+		MemoryContextReset(decoder->output->env.row_context);
+	}
+}
+
+/* Handles an insert into a rewrite's heap.  Returns false unless it is a resync's for this slot. */
+bool
+resync_decode_insert(ResyncDecoder *decoder, Relation relation, HeapTuple tuple)
+{
+	const OutputState *output = decoder->output;
+	ResyncChunk chunk;
+
+	if (!resync_chunk_from_tuple(relation, tuple, NameStr(decoder->ctx->slot->data.name), &chunk))
+		return false;
+	if (!output->in_progress || !output->formatter->applied_before_commit)
+		send_chunk(decoder, &chunk);
+	else if (chunk.kind != CHUNK_END)
+		resync_spool_put(decoder->spool, output->subtransaction, &chunk);
+	else
+		send_spooled_chunks(decoder);
+	return true;
+}
+
+/* Forgets what was spooled for a streamed transaction or subtransaction that has aborted. */
+void
+resync_decode_abort(ResyncDecoder *decoder, const ReorderBufferTXN *txn)
+{
+	resync_spool_discard(decoder->spool, txn);
 }

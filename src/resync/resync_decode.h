@@ -5,9 +5,16 @@
 #ifndef FILTERDECODE_RESYNC_DECODE_H
 #define FILTERDECODE_RESYNC_DECODE_H
 
-#include "pipeline/output_state.h"
-#include "resync/resync_wal.h"
+#include "replication/logical.h"
 
-extern void resync_decode_rows(OutputState *output, const TablePlan *plan, ResyncChunk *chunk);
+#include "pipeline/output_state.h"
+#include "plan/table_plan_cache.h"
+
+typedef struct ResyncDecoder ResyncDecoder;
+
+extern ResyncDecoder *resync_decoder_create(LogicalDecodingContext *ctx, OutputState *output,
+											TablePlanCache *plans);
+extern bool resync_decode_insert(ResyncDecoder *decoder, Relation relation, HeapTuple tuple);
+extern void resync_decode_abort(ResyncDecoder *decoder, const ReorderBufferTXN *txn);
 
 #endif

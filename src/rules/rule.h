@@ -8,10 +8,8 @@
 #include "nodes/primnodes.h"
 
 #include "base/action.h"
+#include "expr/expr_vars.h"
 #include "lookup/rel_lookup.h"
-
-/* The varno of every Var in a rule. */
-#define RULE_VARNO 1
 
 #define MAX_RULES 10000
 
@@ -65,12 +63,8 @@ typedef struct LostRule
 } LostRule;
 
 extern Lineage *rule_lineage(RelationName *table);
-extern Expr *expr_column_var(Relation relation, AttrNumber attnum);
 extern RuleColumn *rule_column(const char *name, Expr *expr);
 extern List *rule_all_columns(Relation relation);
-extern Expr *expr_map_to_leaf(Expr *expr, Oid from, Relation leaf);
-extern Expr *expr_expand_virtual(Expr *expr, Relation leaf);
-extern Bitmapset *expr_input_columns(Expr *expr);
 extern Expr *rule_filter(const Rule *rule, Action action);
 extern void rule_check_count(int count);
 

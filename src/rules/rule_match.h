@@ -5,7 +5,7 @@
 #ifndef FILTERDECODE_RULE_MATCH_H
 #define FILTERDECODE_RULE_MATCH_H
 
-#include "pipeline/option_parser.h"
+#include "base/options.h"
 #include "rules/rule.h"
 
 typedef struct RuleSet RuleSet;

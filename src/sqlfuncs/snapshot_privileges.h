@@ -5,7 +5,7 @@
 #ifndef FILTERDECODE_SNAPSHOT_PRIVILEGES_H
 #define FILTERDECODE_SNAPSHOT_PRIVILEGES_H
 
-#include "pipeline/option_parser.h"
+#include "base/options.h"
 #include "rules/rule.h"
 
 extern void snapshot_require_privileges(const Options *options, const Rule *rule);

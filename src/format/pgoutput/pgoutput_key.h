@@ -8,7 +8,7 @@
 #include "nodes/bitmapset.h"
 
 #include "base/event.h"
-#include "pipeline/option_parser.h"
+#include "base/options.h"
 
 typedef struct AnnouncedKey
 {

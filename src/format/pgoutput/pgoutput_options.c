@@ -10,8 +10,8 @@
 #include "commands/defrem.h"
 #include "replication/logicalproto.h"
 
+#include "base/options.h"
 #include "format/pgoutput/pgoutput_options.h"
-#include "pipeline/option_parser.h"
 
 /* The headers of 15 lack this one, and its maximum is lower. */
 #define PARALLEL_VERSION 4

@@ -5,7 +5,7 @@
 #ifndef FILTERDECODE_WAL2JSON_OPTIONS_H
 #define FILTERDECODE_WAL2JSON_OPTIONS_H
 
-#include "pipeline/option_parser.h"
+#include "base/options.h"
 
 typedef struct Wal2jsonOptions
 {
