@@ -11,7 +11,7 @@
 
 /* Also gives the shape its columns. */
 void
-columnlist_compile(ColumnList *list, const Rule *rule, ExprContext *context, Shape *shape)
+columnlist_compile(ColumnList *list, const Rule *rule, EvalContext *context, Shape *shape)
 {
 	list->count = list_length(rule->columns);
 	list->columns = palloc(list->count * sizeof(CompiledExpr));

@@ -24,7 +24,7 @@ typedef struct Gaps
 	Bitmapset *needed; /* their output may have changed */
 } Gaps;
 
-extern void columnlist_compile(ColumnList *list, const Rule *rule, ExprContext *context,
+extern void columnlist_compile(ColumnList *list, const Rule *rule, EvalContext *context,
 							   Shape *shape);
 extern void columnlist_project_old(const ColumnList *list, const Shape *shape, const Change *change,
 								   Cell *cells);

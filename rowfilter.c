@@ -20,7 +20,7 @@
 #include "rowfilter.h"
 
 static CompiledExpr *
-compile_predicate(RowFilter *filter, Expr *expr, ExprContext *context)
+compile_predicate(RowFilter *filter, Expr *expr, EvalContext *context)
 {
 	CompiledExpr *expression;
 
@@ -34,7 +34,7 @@ compile_predicate(RowFilter *filter, Expr *expr, ExprContext *context)
 
 void
 rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *identity,
-				  ExprContext *context)
+				  EvalContext *context)
 {
 	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
 	{

@@ -28,7 +28,7 @@ typedef struct Verdict
 } Verdict;
 
 extern void rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *identity,
-							  ExprContext *context);
+							  EvalContext *context);
 extern void rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict);
 
 #endif

@@ -157,7 +157,7 @@ prevention(const IdentityFix *fix)
 static const char *
 alternative(const Options *options, const Problem *problem, const IdentityFix *fix)
 {
-	bool may_upsert = (options->format->features & FORMAT_EXTENDED) && !options->upsert;
+	bool may_upsert = (options->format->features & FORMAT_UPSERTS) && !options->upsert;
 
 	switch (problem->kind)
 	{

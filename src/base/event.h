@@ -93,6 +93,7 @@ typedef struct Event
 	const Cell *new_row;
 	Cell route;
 	bool resync;
+	Oid leaf; /* the table that stores the row */
 } Event;
 
 typedef struct Truncation

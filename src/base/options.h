@@ -6,6 +6,9 @@
 #define FILTERDECODE_OPTIONS_H
 
 #include "nodes/pg_list.h"
+#include "pgtime.h"
+
+#include "base/format_features.h"
 
 /* In each of these enums the first value is the default. */
 typedef enum OnError
@@ -44,6 +47,7 @@ typedef struct Options
 	char *row_filter;
 	char *route_by;
 	int actions;
+	pg_tz *time_zone; /* for expressions; NULL if not given, which means UTC */
 
 	bool skip_unchanged;
 	bool upsert;
@@ -56,12 +60,8 @@ typedef struct Options
 	int batch; /* Batching */
 
 	const struct Format *format;
+	int features; /* the format's FormatFeatures */
 	List *format_options; /* DefElems, named as the format spells them */
-
-	/* A format may set these for the plugin that it stands in for. */
-	bool missing_publications_ok;
-	bool trusts_cached_publications; /* even in a transaction older than they are */
-	bool truncates_parents; /* even where leaves keep their own names */
 } Options;
 
 extern bool options_boolean(const char *name, const char *value);

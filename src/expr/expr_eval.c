@@ -14,6 +14,19 @@
 #include "expr/expr_safety.h"
 #include "expr/expr_vars.h"
 
+/* It lasts as long as the current memory context; results go into "row_context". */
+EvalContext *
+eval_context_create(const Options *options, MemoryContext row_context)
+{
+	EvalContext *context = palloc0(sizeof(EvalContext));
+
+	NodeSetTag(&context->econtext, T_ExprContext);
+	context->econtext.ecxt_per_query_memory = CurrentMemoryContext;
+	context->econtext.ecxt_per_tuple_memory = row_context;
+	context->options = options;
+	return context;
+}
+
 /* Leakproof functions raise no error that depends on their arguments. */
 static bool
 is_silent(Oid function, Oid collation, List *args)
@@ -91,7 +104,7 @@ prepare_comparison(CompiledExpr *expression)
 }
 
 static void
-compile(CompiledExpr *expression, Expr *expr, ExprContext *context, bool is_predicate)
+compile(CompiledExpr *expression, Expr *expr, EvalContext *context, bool is_predicate)
 {
 	*expression = (CompiledExpr){.context = context};
 	get_typlenbyval(exprType((Node *) expr), &expression->length, &expression->by_value);
@@ -114,7 +127,7 @@ compile(CompiledExpr *expression, Expr *expr, ExprContext *context, bool is_pred
 
 /* Compiling evaluates constant parts, so it runs under the same settings. */
 static void
-compile_under_fixed_gucs(CompiledExpr *expression, Expr *expr, ExprContext *context,
+compile_under_fixed_gucs(CompiledExpr *expression, Expr *expr, EvalContext *context,
 						 bool is_predicate)
 {
 	int settings_level = fixed_gucs_push();
@@ -124,7 +137,7 @@ compile_under_fixed_gucs(CompiledExpr *expression, Expr *expr, ExprContext *cont
 }
 
 void
-expr_compile(CompiledExpr *expression, Expr *expr, ExprContext *context)
+expr_compile(CompiledExpr *expression, Expr *expr, EvalContext *context)
 {
 	if (IsA(expr, Var))
 		compile(expression, expr, context, false);
@@ -137,7 +150,7 @@ expr_compile(CompiledExpr *expression, Expr *expr, ExprContext *context)
  * a row that one kind of rule hides cannot make the next one raise an error.
  */
 void
-expr_compile_predicate(CompiledExpr *expression, Expr *expr, ExprContext *context)
+expr_compile_predicate(CompiledExpr *expression, Expr *expr, EvalContext *context)
 {
 	compile_under_fixed_gucs(expression, expr, context, true);
 }

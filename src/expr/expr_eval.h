@@ -8,6 +8,14 @@
 #include "executor/executor.h"
 
 #include "base/change.h"
+#include "base/options.h"
+
+/* What the expressions of one plan are evaluated under. */
+typedef struct EvalContext
+{
+	ExprContext econtext;
+	const Options *options;
+} EvalContext;
 
 typedef struct CompiledExpr
 {
@@ -18,13 +26,14 @@ typedef struct CompiledExpr
 	AttrNumber compared; /* if it is "column operator constant", else 0 */
 	FunctionCallInfo comparison; /* has the constant in place */
 	ExprState *state;
-	ExprContext *context;
+	EvalContext *context;
 	Expr *planned;
 	Bitmapset *inputs; /* attnums */
 } CompiledExpr;
 
-extern void expr_compile(CompiledExpr *expression, Expr *expr, ExprContext *context);
-extern void expr_compile_predicate(CompiledExpr *expression, Expr *expr, ExprContext *context);
+extern EvalContext *eval_context_create(const Options *options, MemoryContext row_context);
+extern void expr_compile(CompiledExpr *expression, Expr *expr, EvalContext *context);
+extern void expr_compile_predicate(CompiledExpr *expression, Expr *expr, EvalContext *context);
 extern Bitmapset *expr_unknown_inputs(const CompiledExpr *expression, const Change *change);
 extern bool expr_same_result(const CompiledExpr *expression, Cell a, Cell b);
 
@@ -46,8 +55,8 @@ expr_evaluate(const CompiledExpr *expression, TupleTableSlot *row)
 	}
 	else
 	{
-		expression->context->ecxt_scantuple = row;
-		value = ExecEvalExpr(expression->state, expression->context, &isnull);
+		expression->context->econtext.ecxt_scantuple = row;
+		value = ExecEvalExpr(expression->state, &expression->context->econtext, &isnull);
 	}
 	return (Cell){value, isnull ? CELL_NULL : CELL_VALUE};
 }

@@ -91,7 +91,7 @@ resolve_column(ParseState *pstate, ColumnRef *reference)
 					"a whole-row reference",
 					"Name the table's own columns.");
 	name = strVal(llast(reference->fields));
-	attnum = column_binding_resolve(parser->bindings, parser->relation, name);
+	attnum = column_binding_resolve(parser->env->bindings, parser->relation, name);
 	if (attnum == InvalidAttrNumber)
 	{
 		if (SystemAttributeByName(name) != NULL)
@@ -305,8 +305,19 @@ prepare_raw(Node *node, void *arg)
 	return raw_expression_tree_walker(node, prepare_raw, parser);
 }
 
+/* It lasts as long as the current memory context. */
+ParseEnv *
+parse_env_create(const Options *options)
+{
+	ParseEnv *env = palloc0(sizeof(ParseEnv));
+
+	env->options = options;
+	env->bindings = column_binding_create();
+	return env;
+}
+
 void
-expr_parse_begin(ExprParser *parser, const char *option, const char *text)
+expr_parse_begin(ExprParser *parser, ParseEnv *env, const char *option, const char *text)
 {
 	ParseState *pstate = make_parsestate(NULL);
 
@@ -317,6 +328,7 @@ expr_parse_begin(ExprParser *parser, const char *option, const char *text)
 	pstate->p_ref_hook_state = parser;
 
 	*parser = (ExprParser){
+		.env = env,
 		.pstate = pstate,
 		.option = option,
 		.settings_level = fixed_gucs_push(),

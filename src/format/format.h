@@ -11,21 +11,6 @@
 #include "base/options.h"
 #include "format/writer.h"
 
-/* Routes, upserts, several views on a table, and the options of JSON's own. */
-#define FORMAT_EXTENDED 0x01
-
-/* Messages are lines of text, which can be batched. */
-#define FORMAT_LINES 0x02
-
-/* Values are printed under fixed settings, not the connection's. */
-#define FORMAT_FIXED_GUCS 0x04
-
-/* Consumers find old rows by the named table's identity, not by the key. */
-#define FORMAT_DECLARES_IDENTITY 0x08
-
-/* A change to a table with no identity is only warned of. */
-#define FORMAT_TOLERATES_NO_IDENTITY 0x10
-
 /* The steps of a transaction that is sent before it commits. */
 typedef enum TxnStepKind
 {

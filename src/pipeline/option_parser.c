@@ -12,6 +12,7 @@
 
 #include "base/closest_match.h"
 #include "base/compat.h"
+#include "base/time_zone.h"
 #include "format/formats.h"
 #include "pipeline/option_parser.h"
 
@@ -26,6 +27,7 @@ typedef enum OptionType
 	OPTION_BOOLEAN,
 	OPTION_CHOICE,
 	OPTION_BATCH,
+	OPTION_TIME_ZONE,
 	OPTION_FORMAT,
 } OptionType;
 
@@ -58,10 +60,11 @@ static const OptionSpec specs[] = {
 	{OPTION("row-filter", row_filter, OPTION_RULE, "Predicate for every streamed table.")},
 	{OPTION("actions", actions, OPTION_ACTIONS, "Source operations to stream.")},
 	{OPTION("route-by", route_by, OPTION_RULE, "Column whose value labels each row event."),
-	 .needs = FORMAT_EXTENDED},
+	 .needs = FORMAT_ROUTES},
+	{OPTION("time-zone", time_zone, OPTION_TIME_ZONE, "Time zone in which expressions are evaluated.")},
 	{OPTION("skip-unchanged", skip_unchanged, OPTION_BOOLEAN, "Drops updates that change no output.")},
 	{OPTION("upsert", upsert, OPTION_BOOLEAN, "Allows filters outside the replica identity."),
-	 .needs = FORMAT_EXTENDED},
+	 .needs = FORMAT_UPSERTS},
 	{OPTION("on-error", on_error, OPTION_CHOICE, "What happens to an undeliverable change."),
 	 .choices = on_error_choices},
 	{OPTION("format", format, OPTION_FORMAT, "Output format.")},
@@ -69,11 +72,11 @@ static const OptionSpec specs[] = {
 	 .choices = origin_choices},
 	{OPTION("messages", messages, OPTION_BOOLEAN, "Delivers logical messages.")},
 	{OPTION("include-position", include_position, OPTION_BOOLEAN, "Adds a position to each event."),
-	 .needs = FORMAT_EXTENDED},
+	 .needs = FORMAT_POSITIONS},
 	{OPTION("include-relations", include_relations, OPTION_BOOLEAN, "Describes each table."),
-	 .needs = FORMAT_EXTENDED},
+	 .needs = FORMAT_RELATIONS},
 	{OPTION("big-numbers", big_numbers, OPTION_CHOICE, "How bigint and numeric are written."),
-	 .choices = big_numbers_choices, .needs = FORMAT_EXTENDED},
+	 .choices = big_numbers_choices, .needs = FORMAT_VALUE_STYLES},
 	{OPTION("batch", batch, OPTION_BATCH, "Whether a message holds many lines."),
 	 .needs = FORMAT_LINES},
 };
@@ -261,6 +264,9 @@ assign(Options *options, const OptionSpec *spec, const char *value)
 		case OPTION_BATCH:
 			*(int *) field = parse_batch(value);
 			return *(int *) field == BATCH_ON;
+		case OPTION_TIME_ZONE:
+			*(pg_tz **) field = time_zone_parse(required_text(spec->name, value));
+			return true;
 		case OPTION_FORMAT:
 			break; /* chosen first, as it decides what else is valid */
 	}
@@ -425,6 +431,7 @@ options_parse(List *given, const char *plugin)
 	check_setting_names();
 	options->actions = ALL_ACTIONS;
 	options->format = choose_format(given, plugin);
+	options->features = options->format->features;
 
 	foreach (cell, given)
 	{

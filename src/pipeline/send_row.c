@@ -129,7 +129,8 @@ send_event(SendRowState *state, EventKind kind, const Cell *old_row, const Cell 
 		flags = catch_flags(output,
 							CATCH_SERVER_ERRORS |
 								(format->features & FORMAT_FIXED_GUCS ? CATCH_FIXED_GUCS : 0));
-	state->event = (Event){kind, shape, old_row, new_row, route, state->change->resync};
+	state->event =
+		(Event){kind, shape, old_row, new_row, route, state->change->resync, shape->leaf};
 
 	output_ensure_begun(output);
 	format->before_row(output->formatter, &state->event);

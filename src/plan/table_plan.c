@@ -17,7 +17,7 @@ typedef struct Compilation
 	const PlanEnv *env;
 	TablePlan *plan;
 	Relation leaf;
-	ExprContext *context;
+	EvalContext *context;
 	RulePlan *target;
 } Compilation;
 
@@ -58,7 +58,7 @@ compile_rule(void *arg)
 	RulePlan *target = compilation->target;
 	Rule *rule = target->rule;
 
-	if (compilation->plan->nrules > 1 && !(format->features & FORMAT_EXTENDED))
+	if (compilation->plan->nrules > 1 && !(format->features & FORMAT_MANY_RULES))
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("format \"%s\" cannot carry more than one view or query on table \"%s\"",
@@ -163,10 +163,11 @@ static TablePlan *
 compile_plan(const PlanEnv *env, Oid relid, List *rules)
 {
 	TablePlan *plan = palloc0(sizeof(TablePlan));
-	Compilation compilation = {env, plan, rel_open_unlocked(relid), makeNode(ExprContext)};
+	Compilation compilation = {env,
+							   plan,
+							   rel_open_unlocked(relid),
+							   eval_context_create(env->options, env->row_context)};
 
-	compilation.context->ecxt_per_query_memory = CurrentMemoryContext;
-	compilation.context->ecxt_per_tuple_memory = env->row_context;
 	plan->context = CurrentMemoryContext;
 	plan->identity = replident_read(compilation.leaf);
 	plan->nrules = list_length(rules);

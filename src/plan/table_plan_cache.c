@@ -127,8 +127,8 @@ plan_cache_refresh(TablePlanCache *cache)
 static bool
 rereads_stored_rules(const Options *options)
 {
-	return options->views != NULL ||
-		   (options->publications != NULL && !options->trusts_cached_publications);
+	return options->views != NULL || (options->publications != NULL &&
+									  !(options->features & FORMAT_TRUSTS_CACHED_PUBLICATIONS));
 }
 
 /*

@@ -33,7 +33,7 @@ struct RuleSet
 	const char *route_by;
 	int actions;
 	bool truncates_parents;
-	ColumnBindings *bindings;
+	ParseEnv *parse_env;
 };
 
 /* A rule, with what it takes to resolve it. */
@@ -66,13 +66,14 @@ ruleset_create(const Options *options)
 	RuleSet *set = palloc0(sizeof(RuleSet));
 
 	set->actions = options->actions;
-	set->truncates_parents = options->truncates_parents;
-	set->bindings = column_binding_create();
+	set->truncates_parents = options->features & FORMAT_TRUNCATES_PARENTS;
+	set->parse_env = parse_env_create(options);
 	if (options->publications)
 		set->publications =
-			publication_set_create(options->publications, options->missing_publications_ok);
+			publication_set_create(options->publications,
+								   options->features & FORMAT_TOLERATES_MISSING_PUBLICATION);
 	if (options->query)
-		set->queries = query_set_create(options->query, set->bindings);
+		set->queries = query_set_create(options->query, set->parse_env);
 	if (options->views)
 		set->views = view_set_create(options->views);
 	if (set->queries && set->views)
@@ -82,7 +83,7 @@ ruleset_create(const Options *options)
 	if (options->exclude_tables)
 		set->excluded = table_set_from_option("exclude-tables", options->exclude_tables, true);
 	if (options->row_filter)
-		set->row_filter = row_filter_source_create(options->row_filter);
+		set->row_filter = row_filter_source_create(options->row_filter, set->parse_env);
 	if (options->route_by)
 		set->route_by = parse_route_by(options->route_by);
 	return set;
@@ -106,7 +107,7 @@ ruleset_names_objects(const RuleSet *set)
 void
 ruleset_end_start(RuleSet *set)
 {
-	column_binding_freeze(set->bindings);
+	column_binding_freeze(set->parse_env->bindings);
 }
 
 static bool
@@ -361,7 +362,7 @@ read_select(RuleSet *set, const Match *match, Relation named)
 				errdetail("The query on \"%s\" covers it too.", rel_label(match->rival)),
 				errhint("Keep one of the queries, or write ONLY before an inheritance parent."));
 	if (match->query != NULL)
-		return query_resolve(match->query, match->rule.source->relid, set->bindings);
+		return query_resolve(match->query, match->rule.source->relid, set->parse_env);
 	if (match->view != NULL)
 		return match->view->select;
 	return (Select){.columns = rule_all_columns(named)};
@@ -428,7 +429,7 @@ resolve_columns(const Match *match, List *selected, Relation leaf, Rule *rule)
 static Expr *
 resolve_route(RuleSet *set, Relation named)
 {
-	AttrNumber attnum = column_binding_resolve(set->bindings, named, set->route_by);
+	AttrNumber attnum = column_binding_resolve(set->parse_env->bindings, named, set->route_by);
 
 	if (attnum == InvalidAttrNumber)
 		column_binding_refuse_unknown(named, set->route_by, 0);
@@ -448,9 +449,10 @@ ruleset_resolve(RuleSet *set, Rule *rule, Relation leaf)
 			expr_expand_virtual(publication_filter(match->coverage, action, leaf), leaf);
 	rule->selection = to_leaf(select.filter, rule->source, leaf);
 	if (set->row_filter)
-		rule->row_filter = to_leaf(row_filter_source_resolve(set->row_filter, named, set->bindings),
-								   rule->named,
-								   leaf);
+		rule->row_filter =
+			to_leaf(row_filter_source_resolve(set->row_filter, named, set->parse_env),
+					rule->named,
+					leaf);
 	if (set->route_by)
 		rule->route = to_leaf(resolve_route(set, named), rule->named, leaf);
 	resolve_columns(match, select.columns, leaf, rule);

@@ -90,13 +90,13 @@ read_statement(ExprParser *parser, const RawStmt *statement)
 }
 
 static List *
-read_text(const char *text)
+read_text(const char *text, ParseEnv *env)
 {
 	ExprParser parser;
 	List *queries = NIL;
 	ListCell *cell;
 
-	expr_parse_begin(&parser, "query", text);
+	expr_parse_begin(&parser, env, "query", text);
 	foreach (cell, expr_parse_raw(&parser, RAW_PARSE_DEFAULT))
 		queries = lappend(queries, read_statement(&parser, lfirst(cell)));
 	expr_parse_end(&parser);
@@ -110,7 +110,7 @@ read_text(const char *text)
 }
 
 static void
-add_query(QuerySet *set, QueryRule *query, ColumnBindings *bindings)
+add_query(QuerySet *set, QueryRule *query, ParseEnv *env)
 {
 	NamePattern pattern = {query->from->schemaname, query->from->relname, !query->from->inh};
 	RelationName *table = table_set_add(set->tables, "query", &pattern, query);
@@ -127,20 +127,20 @@ add_query(QuerySet *set, QueryRule *query, ColumnBindings *bindings)
 	scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode query", ALLOCSET_DEFAULT_SIZES);
 	previous = MemoryContextSwitchTo(scratch);
-	(void) query_resolve(query, table->relid, bindings);
+	(void) query_resolve(query, table->relid, env);
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
 }
 
 QuerySet *
-query_set_create(List *texts, ColumnBindings *bindings)
+query_set_create(List *texts, ParseEnv *env)
 {
 	QuerySet *set = palloc(sizeof(QuerySet));
 	List *queries = NIL;
 	ListCell *cell;
 
 	foreach (cell, texts)
-		queries = list_concat(queries, read_text(lfirst(cell)));
+		queries = list_concat(queries, read_text(lfirst(cell), env));
 	set->count = list_length(queries);
 	rule_check_count(set->count);
 
@@ -148,7 +148,7 @@ query_set_create(List *texts, ColumnBindings *bindings)
 	foreach (cell, queries)
 	{
 		CHECK_FOR_INTERRUPTS();
-		add_query(set, lfirst(cell), bindings);
+		add_query(set, lfirst(cell), env);
 	}
 	return set;
 }
@@ -211,15 +211,14 @@ check_distinct_names(List *columns)
 }
 
 Select
-query_resolve(const QueryRule *query, Oid relid, ColumnBindings *bindings)
+query_resolve(const QueryRule *query, Oid relid, ParseEnv *env)
 {
 	ExprParser parser;
 	Select select = {0};
 
-	expr_parse_begin(&parser, "query", query->text);
+	expr_parse_begin(&parser, env, "query", query->text);
 	parser.relation = rel_open_unlocked(relid);
 	parser.from = query->from;
-	parser.bindings = bindings;
 	select.columns = resolve_targets(&parser, query->select->targetList);
 	check_distinct_names(select.columns);
 	if (query->select->whereClause != NULL)

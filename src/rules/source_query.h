@@ -5,16 +5,16 @@
 #ifndef FILTERDECODE_SOURCE_QUERY_H
 #define FILTERDECODE_SOURCE_QUERY_H
 
-#include "lookup/column_binding.h"
+#include "expr/expr_parse.h"
 #include "rules/rule.h"
 
 typedef struct QuerySet QuerySet;
 typedef struct QueryRule QueryRule;
 
-extern QuerySet *query_set_create(List *texts, ColumnBindings *bindings);
+extern QuerySet *query_set_create(List *texts, ParseEnv *env);
 extern int query_set_count(const QuerySet *set);
 extern const QueryRule *query_find(const QuerySet *set, const RelationName *table,
 								   bool as_ancestor);
-extern Select query_resolve(const QueryRule *query, Oid relid, ColumnBindings *bindings);
+extern Select query_resolve(const QueryRule *query, Oid relid, ParseEnv *env);
 
 #endif

@@ -17,7 +17,7 @@ struct RowFilterSource
 };
 
 RowFilterSource *
-row_filter_source_create(const char *text)
+row_filter_source_create(const char *text, ParseEnv *env)
 {
 	RowFilterSource *predicate = palloc(sizeof(RowFilterSource));
 	ExprParser parser;
@@ -25,7 +25,7 @@ row_filter_source_create(const char *text)
 	ResTarget *target;
 
 	/* This mode reads a SELECT without its keyword, and never a second one. */
-	expr_parse_begin(&parser, "row-filter", text);
+	expr_parse_begin(&parser, env, "row-filter", text);
 	select =
 		castNode(SelectStmt,
 				 linitial_node(RawStmt, expr_parse_raw(&parser, RAW_PARSE_PLPGSQL_EXPR))->stmt);
@@ -45,15 +45,13 @@ row_filter_source_create(const char *text)
 }
 
 Expr *
-row_filter_source_resolve(const RowFilterSource *predicate, Relation relation,
-						  ColumnBindings *bindings)
+row_filter_source_resolve(const RowFilterSource *predicate, Relation relation, ParseEnv *env)
 {
 	ExprParser parser;
 	Expr *filter;
 
-	expr_parse_begin(&parser, "row-filter", predicate->text);
+	expr_parse_begin(&parser, env, "row-filter", predicate->text);
 	parser.relation = relation;
-	parser.bindings = bindings;
 	filter = expr_parse_predicate(&parser, predicate->raw);
 	expr_parse_end(&parser);
 	return filter;

@@ -7,12 +7,12 @@
 
 #include "nodes/primnodes.h"
 
-#include "lookup/column_binding.h"
+#include "expr/expr_parse.h"
 
 typedef struct RowFilterSource RowFilterSource;
 
-extern RowFilterSource *row_filter_source_create(const char *text);
+extern RowFilterSource *row_filter_source_create(const char *text, ParseEnv *env);
 extern Expr *row_filter_source_resolve(const RowFilterSource *predicate, Relation relation,
-									   ColumnBindings *bindings);
+									   ParseEnv *env);
 
 #endif

@@ -19,7 +19,6 @@
 
 #include "base/compat.h"
 #include "base/try_catch.h"
-#include "format/formats.h"
 #include "pipeline/send_row.h"
 #include "sqlfuncs/leaf_tables.h"
 #include "sqlfuncs/option_array.h"
@@ -70,11 +69,11 @@ published_for_any_action(const Rule *rule)
  * are not streamed.  PostgreSQL's own initial copy reasons likewise.
  */
 static void
-admit_as_inserts(RulePlan *rule, MemoryContext row_context)
+admit_as_inserts(RulePlan *rule, const PlanEnv *env)
 {
 	Expr *published = published_for_any_action(rule->rule);
 	CompiledExpr **predicate = &rule->filter.predicates[ACTION_INSERT];
-	ExprContext *context;
+	EvalContext *context;
 
 	rule->actions = ACTION_BIT(ACTION_INSERT);
 	if (equal(published, rule->rule->published[ACTION_INSERT]))
@@ -84,9 +83,7 @@ admit_as_inserts(RulePlan *rule, MemoryContext row_context)
 	if (rule_filter(rule->rule, ACTION_INSERT) == NULL)
 		return;
 
-	context = makeNode(ExprContext);
-	context->ecxt_per_query_memory = CurrentMemoryContext;
-	context->ecxt_per_tuple_memory = row_context;
+	context = eval_context_create(env->options, env->row_context);
 	*predicate = palloc(sizeof(CompiledExpr));
 	expr_compile_predicate(*predicate, rule_filter(rule->rule, ACTION_INSERT), context);
 	if ((*predicate)->may_raise)
@@ -111,7 +108,7 @@ build_permitted_plan(const PlanEnv *env, Oid relid)
 	{
 		if (rule->problems[ACTION_INSERT] != NULL)
 			ReThrowError(rule->problems[ACTION_INSERT]->error);
-		admit_as_inserts(rule, env->row_context);
+		admit_as_inserts(rule, env);
 		snapshot_require_privileges(env->options, rule->rule);
 	}
 	MemoryContextSwitchTo(previous);
@@ -205,7 +202,7 @@ start_load(Options *options)
 	const PlanEnv *env;
 	List *leaves;
 
-	if (options->format != &json_format)
+	if (!(options->features & FORMAT_SNAPSHOTS))
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a snapshot cannot be taken in format \"%s\"", options->format->name),

@@ -437,7 +437,9 @@ static const char *const no_options[] = {NULL};
 
 const Format json_format = {
 	.name = "json",
-	.features = FORMAT_EXTENDED | FORMAT_LINES | FORMAT_FIXED_GUCS,
+	.features = FORMAT_ROUTES | FORMAT_UPSERTS | FORMAT_MANY_RULES | FORMAT_POSITIONS |
+				FORMAT_RELATIONS | FORMAT_VALUE_STYLES | FORMAT_SNAPSHOTS | FORMAT_LINES |
+				FORMAT_FIXED_GUCS,
 	.option_names = no_options,
 	.start = json_start,
 	.prepare = json_prepare,

@@ -49,8 +49,6 @@ pgoutput_start(Options *options, Writer *writer)
 	self->base.asks_for_streaming = self->protocol.streaming;
 	self->base.applied_before_commit = self->protocol.parallel;
 	self->base.asks_for_two_phase = self->protocol.two_phase;
-	options->trusts_cached_publications = true;
-	options->missing_publications_ok = COMPAT_PGOUTPUT_TOLERATES_MISSING_PUBLICATION;
 	return &self->base;
 }
 
@@ -170,20 +168,21 @@ change_xid(const PgoutputFormatter *self)
 }
 
 static void
-describe(PgoutputFormatter *self, const Shape *shape)
+describe(PgoutputFormatter *self, const Shape *shape, Oid leaf)
 {
 	const PgoutputShape *encoding = shape->encoding;
 
 	pgoutput_relation_send(self->sent,
 						   self->base.writer,
 						   encoding->description,
+						   leaf,
 						   (BlockXids){self->block_xid, change_xid(self)});
 }
 
 static void
 pgoutput_before_row(Formatter *base, const Event *event)
 {
-	describe((PgoutputFormatter *) base, event->shape);
+	describe((PgoutputFormatter *) base, event->shape, event->leaf);
 }
 
 static inline void
@@ -274,7 +273,7 @@ pgoutput_truncate(Formatter *base, const Truncation *truncation)
 	{
 		const Shape *shape = list_nth(truncation->shapes, i);
 
-		describe(self, shape);
+		describe(self, shape, shape->relid);
 		relids[i] = shape->relid;
 	}
 	logicalrep_write_truncate(&base->writer->buffer,
@@ -301,7 +300,10 @@ pgoutput_message(Formatter *base, const Message *message)
 
 const Format pgoutput_format = {
 	.name = "pgoutput",
-	.features = FORMAT_DECLARES_IDENTITY,
+	.features =
+		FORMAT_TRUSTS_CACHED_PUBLICATIONS |
+		(COMPAT_PGOUTPUT_TOLERATES_MISSING_PUBLICATION ? FORMAT_TOLERATES_MISSING_PUBLICATION : 0) |
+		FORMAT_DECLARES_IDENTITY,
 	.option_names = pgoutput_option_names,
 	.implied_by = "proto_version",
 	.start = pgoutput_start,

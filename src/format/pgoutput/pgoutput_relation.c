@@ -26,7 +26,6 @@
 struct RelationMessages
 {
 	Oid relid;
-	Oid leaf;
 	uint64 serial; /* tells rebuilt plans apart without comparing bytes */
 	int count;
 	Fragment messages[FLEXIBLE_ARRAY_MEMBER]; /* the Types, then the Relation */
@@ -186,7 +185,6 @@ pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const Announc
 	StringInfoData scratch;
 
 	result->relid = shape->relid;
-	result->leaf = shape->leaf;
 	result->serial = ++sent->last_serial;
 	initStringInfo(&scratch);
 	for (int i = 0; i < shape->ncolumns; i++)
@@ -205,7 +203,7 @@ pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const Announc
 }
 
 static SentRelation *
-add_entry(SentRelations *sent, const RelationMessages *messages)
+add_entry(SentRelations *sent, const RelationMessages *messages, Oid leaf)
 {
 	bool found;
 	Description *description =
@@ -214,7 +212,7 @@ add_entry(SentRelations *sent, const RelationMessages *messages)
 
 	if (!found)
 		*description = (Description){.relid = messages->relid};
-	entry = sent_insert(sent->table, messages->leaf, &found);
+	entry = sent_insert(sent->table, leaf, &found);
 	*entry = (SentRelation){entry->leaf, entry->status, .description = description};
 	description->leaves++;
 	return entry;
@@ -237,9 +235,9 @@ update_description(Description *description, const Fragment *relation)
 
 /* The leaf's entry, which is blank unless it is for this very description. */
 static SentRelation *
-entry_for(SentRelations *sent, const RelationMessages *messages)
+entry_for(SentRelations *sent, const RelationMessages *messages, Oid leaf)
 {
-	SentRelation *entry = sent_lookup(sent->table, messages->leaf);
+	SentRelation *entry = sent_lookup(sent->table, leaf);
 
 	if (likely(entry != NULL && entry->serial == messages->serial &&
 			   entry->version == entry->description->version))
@@ -250,7 +248,7 @@ entry_for(SentRelations *sent, const RelationMessages *messages)
 		entry = NULL;
 	}
 	if (entry == NULL)
-		entry = add_entry(sent, messages);
+		entry = add_entry(sent, messages, leaf);
 
 	update_description(entry->description, &messages->messages[messages->count - 1]);
 	if (entry->version != entry->description->version)
@@ -283,10 +281,10 @@ note_sending(SentRelation *entry, TransactionId top)
 
 void
 pgoutput_relation_send(SentRelations *sent, Writer *writer, const RelationMessages *messages,
-					   BlockXids xids)
+					   Oid leaf, BlockXids xids)
 {
 	MemoryContext previous = MemoryContextSwitchTo(sent->context);
-	bool needed = note_sending(entry_for(sent, messages), xids.top);
+	bool needed = note_sending(entry_for(sent, messages, leaf), xids.top);
 
 	MemoryContextSwitchTo(previous);
 	current = sent;

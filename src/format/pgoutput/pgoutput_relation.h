@@ -33,7 +33,7 @@ extern SentRelations *pgoutput_relation_start(void);
 extern RelationMessages *pgoutput_relation_prepare(SentRelations *sent, const Shape *shape,
 												   const AnnouncedKey *key);
 extern void pgoutput_relation_send(SentRelations *sent, Writer *writer,
-								   const RelationMessages *messages, BlockXids xids);
+								   const RelationMessages *messages, Oid leaf, BlockXids xids);
 extern void pgoutput_relation_end_streamed(SentRelations *sent, TransactionId top, StreamedEnd end);
 
 #endif

@@ -37,7 +37,6 @@ wal2json_start(Options *options, Writer *writer)
 	self->transcoder = transcode_create();
 	initStringInfo(&self->stamp);
 
-	options->truncates_parents = true;
 	options->messages = self->options.messages;
 	options->actions = self->options.actions;
 	if (self->version->truncate == NULL)
@@ -237,7 +236,7 @@ wal2json_message(Formatter *formatter, const Message *message)
 
 const Format wal2json_format = {
 	.name = "wal2json",
-	.features = FORMAT_LINES | FORMAT_TOLERATES_NO_IDENTITY,
+	.features = FORMAT_TRUNCATES_PARENTS | FORMAT_LINES | FORMAT_TOLERATES_NO_IDENTITY,
 	.option_names = wal2json_option_names,
 	.implied_by = "format-version",
 	.start = wal2json_start,

@@ -216,8 +216,6 @@ wal2json_describe_columns(const Wal2jsonOptions *options, Shape *shape)
 	StringInfoData scratch;
 
 	RelationClose(table);
-	if (shape->relid != shape->leaf)
-		inval_depend_on_relation(shape->relid);
 
 	initStringInfo(&scratch);
 	for (int i = 0; i < shape->ncolumns; i++)
