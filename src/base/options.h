@@ -23,6 +23,12 @@ typedef enum OriginFilter
 	ORIGIN_NONE,
 } OriginFilter;
 
+typedef enum ValueStyle
+{
+	VALUES_JSON, /* as to_jsonb() gives them */
+	VALUES_TEXT, /* as their types' output functions do */
+} ValueStyle;
+
 typedef enum BigNumbers
 {
 	BIG_NUMBERS_NUMBER,
@@ -46,7 +52,7 @@ typedef struct Options
 	char *exclude_tables;
 	char *row_filter;
 	char *route_by;
-	int actions;
+	int actions; /* ACTION_BITs: those asked for that the format has events for */
 	pg_tz *time_zone; /* for expressions; NULL if not given, which means UTC */
 
 	bool skip_unchanged;
@@ -56,14 +62,13 @@ typedef struct Options
 	bool include_relations;
 	int on_error; /* OnError */
 	int origin; /* OriginFilter */
+	int values; /* ValueStyle */
 	int big_numbers; /* BigNumbers */
 	int batch; /* Batching */
 
 	const struct Format *format;
 	int features; /* the format's FormatFeatures */
-	List *format_options; /* DefElems, named as the format spells them */
+	void *format_options; /* the format's own struct, filled in by its OptionSpecs */
 } Options;
-
-extern bool options_boolean(const char *name, const char *value);
 
 #endif

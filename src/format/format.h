@@ -8,6 +8,7 @@
 #include "replication/reorderbuffer.h"
 
 #include "base/event.h"
+#include "base/option_spec.h"
 #include "base/options.h"
 #include "format/writer.h"
 
@@ -49,12 +50,16 @@ typedef struct Formatter
 typedef struct Format
 {
 	const char *name;
-	int features;
-	const char *const *option_names; /* its own, ending with NULL */
+	int features; /* FormatFeatures */
+	const OptionSpec *option_specs; /* its own options, or NULL */
+	size_t options_size; /* of the struct that they go to, Options.format_options */
 	const char *implied_by; /* an option that selects this format, or NULL */
 
-	/* Runs in a transaction, before the rules are read; may adjust options. */
-	Formatter *(*start)(Options *options, Writer *writer);
+	/* Optional: the ACTION_BITs that it has events for under these options; else all. */
+	int (*supported_actions)(const Options *options);
+
+	/* Creates the format's state.  Runs in a transaction, before the rules are read. */
+	Formatter *(*start)(const Options *options, Writer *writer);
 
 	/* Optional: further narrowing by the format's own options. */
 	bool (*wants_table)(Formatter *self, const char *schema, const char *table);

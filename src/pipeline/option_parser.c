@@ -1,17 +1,24 @@
 /*
  * option_parser.c
- *		The consumer's options, and the settings that supply their defaults.
+ *		Parses the consumer's options, and the settings that supply their defaults.
+ *
+ * The table below describes the options that all formats have.  A format adds
+ * a table of its own, whose entries take precedence, so it can also give a
+ * common option the syntax or default of the plugin that it stands in for.
+ *
+ * An option's value is the first of these that exists: what the client gave,
+ * the setting, the default in its table, zero.
  */
 #include "postgres.h"
 
 #include "commands/defrem.h"
-#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/varlena.h"
 
 #include "base/closest_match.h"
 #include "base/compat.h"
+#include "base/option_spec.h"
 #include "base/time_zone.h"
 #include "format/formats.h"
 #include "pipeline/option_parser.h"
@@ -19,55 +26,52 @@
 #define SETTING_PREFIX "filterdecode."
 #define MAX_RULE_BYTES (1024 * 1024)
 
-typedef enum OptionType
+/* The state of one call of options_parse(). */
+typedef struct OptionParser
 {
-	OPTION_RULE,
-	OPTION_REPEATED_RULE,
-	OPTION_ACTIONS,
-	OPTION_BOOLEAN,
-	OPTION_CHOICE,
-	OPTION_BATCH,
-	OPTION_TIME_ZONE,
-	OPTION_FORMAT,
-} OptionType;
+	Options *options;
+	List *given_specs; /* the OptionSpecs of the options that the client gave so far */
+	size_t rule_bytes; /* the length of all rules so far */
+} OptionParser;
 
-typedef struct OptionSpec
-{
-	const char *name;
-	const char *setting;
-	const char *description;
-	OptionType type;
-	size_t offset;
-	const char *const *choices;
-	int needs; /* FORMAT_* features that any value but the default needs */
-} OptionSpec;
+static void read_actions(const char *name, const char *value, void *field);
+static void read_batch(const char *name, const char *value, void *field);
+static void read_format(const char *name, const char *value, void *field);
+static void read_time_zone(const char *name, const char *value, void *field);
 
+/* In the order of the enums in options.h. */
 static const char *const on_error_choices[] = {"stop", "skip", NULL};
 static const char *const origin_choices[] = {"any", "none", NULL};
+static const char *const values_choices[] = {"json", "text", NULL};
 static const char *const big_numbers_choices[] = {"number", "string", NULL};
+static const char *const batch_choices[] = {"auto", "on", "off", NULL};
 
 /* clang-format off */
 #define OPTION(name_, field, type_, description_) \
 	.name = (name_), .setting = SETTING_PREFIX #field, .description = (description_), \
 	.type = (type_), .offset = offsetof(Options, field)
 
-static const OptionSpec specs[] = {
+static const OptionSpec common_specs[] = {
 	{OPTION("publications", publications, OPTION_RULE, "Publications to stream.")},
-	{OPTION("query", query, OPTION_REPEATED_RULE, "Single-table SELECTs to stream.")},
+	{OPTION("query", query, OPTION_RULE_LIST, "Single-table SELECTs to stream."),
+	 .repeatable = true},
 	{OPTION("views", views, OPTION_RULE, "Single-table views to stream.")},
 	{OPTION("tables", tables, OPTION_RULE, "Tables to stream.")},
 	{OPTION("exclude-tables", exclude_tables, OPTION_RULE, "Tables to leave out.")},
 	{OPTION("row-filter", row_filter, OPTION_RULE, "Predicate for every streamed table.")},
-	{OPTION("actions", actions, OPTION_ACTIONS, "Source operations to stream.")},
+	{OPTION("actions", actions, OPTION_CUSTOM, "Source operations to stream."),
+	 .read = read_actions, .default_value = "insert, update, delete, truncate"},
 	{OPTION("route-by", route_by, OPTION_RULE, "Column whose value labels each row event."),
 	 .needs = FORMAT_ROUTES},
-	{OPTION("time-zone", time_zone, OPTION_TIME_ZONE, "Time zone in which expressions are evaluated.")},
+	{OPTION("time-zone", time_zone, OPTION_CUSTOM, "Time zone in which expressions are evaluated."),
+	 .read = read_time_zone},
 	{OPTION("skip-unchanged", skip_unchanged, OPTION_BOOLEAN, "Drops updates that change no output.")},
 	{OPTION("upsert", upsert, OPTION_BOOLEAN, "Allows filters outside the replica identity."),
 	 .needs = FORMAT_UPSERTS},
 	{OPTION("on-error", on_error, OPTION_CHOICE, "What happens to an undeliverable change."),
 	 .choices = on_error_choices},
-	{OPTION("format", format, OPTION_FORMAT, "Output format.")},
+	{OPTION("format", format, OPTION_CUSTOM, "Output format."),
+	 .read = read_format},
 	{OPTION("origin", origin, OPTION_CHOICE, "Whether replicated changes are streamed."),
 	 .choices = origin_choices},
 	{OPTION("messages", messages, OPTION_BOOLEAN, "Delivers logical messages.")},
@@ -75,18 +79,73 @@ static const OptionSpec specs[] = {
 	 .needs = FORMAT_POSITIONS},
 	{OPTION("include-relations", include_relations, OPTION_BOOLEAN, "Describes each table."),
 	 .needs = FORMAT_RELATIONS},
+	{OPTION("values", values, OPTION_CHOICE, "Whether values are written as JSON or as text."),
+	 .choices = values_choices, .needs = FORMAT_VALUE_STYLES},
 	{OPTION("big-numbers", big_numbers, OPTION_CHOICE, "How bigint and numeric are written."),
 	 .choices = big_numbers_choices, .needs = FORMAT_VALUE_STYLES},
-	{OPTION("batch", batch, OPTION_BATCH, "Whether a message holds many lines."),
-	 .needs = FORMAT_LINES},
+	{OPTION("batch", batch, OPTION_CUSTOM, "Whether a message holds many lines."),
+	 .read = read_batch, .needs = FORMAT_LINES},
+	{NULL},
 };
 /* clang-format on */
 
-#define NUM_OPTIONS ((int) lengthof(specs))
+#define NUM_COMMON_OPTIONS ((int) lengthof(common_specs) - 1)
 
-static char *settings[NUM_OPTIONS]; /* NULL where not set */
+/* The value of each common option's setting, or NULL where it is not set. */
+static char *settings[NUM_COMMON_OPTIONS];
+
+/* Reads a list of actions into a set of ACTION_BITs. */
+static void
+read_actions(const char *name, const char *value, void *field)
+{
+	List *words;
+	ListCell *cell;
+	int actions = 0;
+
+	if (!SplitIdentifierString(option_require_text(name, value), ',', &words))
+		option_reject_value(ERRCODE_INVALID_PARAMETER_VALUE,
+							name,
+							value,
+							"Separate the actions with commas.");
+	foreach (cell, words)
+		actions |= ACTION_BIT(option_parse_choice(name, lfirst(cell), action_names));
+	*(int *) field = actions;
+}
+
+/* Reads a Batching: "auto", or any spelling of a Boolean. */
+static void
+read_batch(const char *name, const char *value, void *field)
+{
+	bool on = true;
+
+	if (value == NULL || parse_bool(value, &on))
+		*(int *) field = on ? BATCH_ON : BATCH_OFF;
+	else
+		*(int *) field = option_parse_choice(name, value, batch_choices);
+}
+
+/* Reads the name of a format into a pointer to it. */
+static void
+read_format(const char *name, const char *value, void *field)
+{
+	const char *names[NUM_FORMATS + 1] = {0};
+
+	for (int i = 0; i < NUM_FORMATS; i++)
+		names[i] = formats[i]->name;
+	*(const Format **) field =
+		formats[option_parse_choice(name, option_require_text(name, value), names)];
+}
+
+/* Reads the name of a time zone into a pg_tz pointer. */
+static void
+read_time_zone(const char *name, const char *value, void *field)
+{
+	*(pg_tz **) field = time_zone_parse(option_require_text(name, value));
+}
 
 /*
+ * Defines a setting for each common option.
+ *
  * All settings are strings, because the server replaces a bad stored value of
  * any other type with its default.  They are PGC_USERSET because a stricter
  * context is unsafe in a library that is loaded on demand.  The prefix is not
@@ -95,9 +154,9 @@ static char *settings[NUM_OPTIONS]; /* NULL where not set */
 void
 options_define_settings(void)
 {
-	for (int i = 0; i < NUM_OPTIONS; i++)
-		DefineCustomStringVariable(specs[i].setting,
-								   specs[i].description,
+	for (int i = 0; i < NUM_COMMON_OPTIONS; i++)
+		DefineCustomStringVariable(common_specs[i].setting,
+								   common_specs[i].description,
 								   NULL,
 								   &settings[i],
 								   NULL,
@@ -108,19 +167,21 @@ options_define_settings(void)
 								   NULL);
 }
 
+/* Raises the error for a setting that has our prefix but is not one of ours. */
 static void
-refuse_unknown_setting(const char *name)
+report_unknown_setting(const char *name)
 {
 	ClosestMatch closest = {.given = name};
 
-	for (int i = 0; i < NUM_OPTIONS; i++)
-		closest_match_consider(&closest, specs[i].setting);
+	for (int i = 0; i < NUM_COMMON_OPTIONS; i++)
+		closest_match_consider(&closest, common_specs[i].setting);
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unrecognized setting \"%s\"", name),
-			closest_match_errhint(&closest, "Reset it."));
+			closest_match_errhint(&closest, "Remove it with RESET."));
 }
 
+/* Rejects misspelt settings, since ignoring one could lift a rule. */
 static void
 check_setting_names(void)
 {
@@ -138,159 +199,66 @@ check_setting_names(void)
 		/* RESET leaves the name behind, without a value. */
 		value = GetConfigOption(all[i]->name, true, false);
 		if (value != NULL && value[0] != '\0')
-			refuse_unknown_setting(all[i]->name);
+			report_unknown_setting(all[i]->name);
 	}
 }
 
-static int
-fold_name_char(char c)
-{
-	return c == '_' ? '-' : pg_ascii_tolower((unsigned char) c);
-}
-
-static bool
-same_name(const char *a, const char *b)
-{
-	for (; fold_name_char(*a) == fold_name_char(*b); a++, b++)
-		if (*a == '\0')
-			return true;
-	return false;
-}
-
-static int
-find_name(const char *const *names, const char *name)
-{
-	for (int i = 0; names[i] != NULL; i++)
-		if (same_name(names[i], name))
-			return i;
-	return -1;
-}
-
-static int
-find_spec(const char *name)
-{
-	if (same_name(name, "publication-names"))
-		name = "publications";
-	for (int i = 0; i < NUM_OPTIONS; i++)
-		if (same_name(specs[i].name, name))
-			return i;
-	return -1;
-}
-
-static int
-parse_choice(const char *name, const char *value, const char *const *choices)
-{
-	int choice = find_name(choices, value);
-	ClosestMatch closest = {.given = value};
-	StringInfoData valid;
-
-	if (choice >= 0)
-		return choice;
-
-	initStringInfo(&valid);
-	for (int i = 0; choices[i] != NULL; i++)
-		appendStringInfo(&valid, "%s\"%s\"", i > 0 ? ", " : "", choices[i]);
-	closest_match_consider_all(&closest, choices);
-	ereport(ERROR,
-			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid value for option \"%s\": \"%s\"", name, name_excerpt(value)),
-			errdetail("Valid values are %s.", valid.data),
-			closest_match_errhint(&closest, ""));
-}
-
-static Batching
-parse_batch(const char *value)
-{
-	static const char *const choices[] = {"auto", "on", "off", NULL};
-	bool on = true;
-
-	if (value == NULL || parse_bool(value, &on))
-		return on ? BATCH_ON : BATCH_OFF;
-	return parse_choice("batch", value, choices);
-}
-
-static char *
-required_text(const char *name, const char *value)
-{
-	if (value == NULL || value[strspn(value, " \t\n\r\f\v")] == '\0')
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"%s\" is empty", name),
-				errhint("Give it a value, or leave it out; a setting is left out with RESET."));
-	return pstrdup(value);
-}
-
-static int
-parse_actions(char *text)
-{
-	List *names;
-	ListCell *cell;
-	int actions = 0;
-
-	if (!SplitIdentifierString(pstrdup(text), ',', &names))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"", "actions", name_excerpt(text)),
-				errhint("Separate the actions with commas."));
-	foreach (cell, names)
-		actions |= ACTION_BIT(parse_choice("actions", lfirst(cell), action_names));
-	return actions;
-}
-
-/* Returns whether the value asks for anything beyond the default. */
-static bool
-assign(Options *options, const OptionSpec *spec, const char *value)
-{
-	void *field = (char *) options + spec->offset;
-
-	switch (spec->type)
-	{
-		case OPTION_RULE:
-			*(char **) field = required_text(spec->name, value);
-			return true;
-		case OPTION_REPEATED_RULE:
-			*(List **) field = lappend(*(List **) field, required_text(spec->name, value));
-			return true;
-		case OPTION_ACTIONS:
-			*(int *) field = parse_actions(required_text(spec->name, value));
-			return true;
-		case OPTION_BOOLEAN:
-			*(bool *) field = options_boolean(spec->name, value);
-			return *(bool *) field;
-		case OPTION_CHOICE:
-			*(int *) field =
-				parse_choice(spec->name, required_text(spec->name, value), spec->choices);
-			return *(int *) field != 0;
-		case OPTION_BATCH:
-			*(int *) field = parse_batch(value);
-			return *(int *) field == BATCH_ON;
-		case OPTION_TIME_ZONE:
-			*(pg_tz **) field = time_zone_parse(required_text(spec->name, value));
-			return true;
-		case OPTION_FORMAT:
-			break; /* chosen first, as it decides what else is valid */
-	}
-	return false;
-}
-
+/* Is the option's value the text of a rule? */
 static bool
 is_rule(const OptionSpec *spec)
 {
-	return spec->type == OPTION_RULE || spec->type == OPTION_REPEATED_RULE;
+	return spec->type == OPTION_RULE || spec->type == OPTION_RULE_LIST;
 }
 
-static void
-apply(Options *options, const OptionSpec *spec, const char *value, size_t *rule_bytes)
+/* Returns the address of the field that an option's value goes to. */
+static void *
+field_of(Options *options, const OptionSpec *spec)
 {
-	if (value != NULL && is_rule(spec))
-		*rule_bytes += strlen(value);
-	if (*rule_bytes > MAX_RULE_BYTES || (value != NULL && strlen(value) > MAX_RULE_BYTES))
+	char *base = spec->format_specific ? options->format_options : (char *) options;
+
+	Assert(spec->offset <
+		   (spec->format_specific ? options->format->options_size : sizeof(Options)));
+	return base + spec->offset;
+}
+
+/* Does the value just read ask for something, so that the format needs spec->needs? */
+static bool
+is_turned_on(const OptionSpec *spec, const void *field)
+{
+	if (spec->type == OPTION_BOOLEAN)
+		return *(const bool *) field;
+	if (spec->type == OPTION_CHOICE)
+		return *(const int *) field != 0;
+	if (spec->read == read_batch)
+		return *(const int *) field == BATCH_ON;
+	return true;
+}
+
+/* Limits the length of any common option, and of all rules together, to bound parsing. */
+static void
+check_length(OptionParser *parser, const OptionSpec *spec, const char *value)
+{
+	size_t length = value != NULL && spec->setting != NULL ? strlen(value) : 0;
+
+	if (is_rule(spec))
+		parser->rule_bytes += length;
+	if (Max(parser->rule_bytes, length) > MAX_RULE_BYTES)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("rule text is longer than %d bytes", MAX_RULE_BYTES),
 				errhint("Store the rules as views, and name those with a pattern."));
+}
 
-	if (assign(options, spec, value) && (spec->needs & ~options->format->features))
+/* Stores a value from the client or a setting, if the format can honor it. */
+static void
+apply_value(OptionParser *parser, const OptionSpec *spec, const char *value)
+{
+	Options *options = parser->options;
+	void *field = field_of(options, spec);
+
+	check_length(parser, spec, value);
+	option_spec_read(spec, value, field);
+	if ((spec->needs & ~options->features) && is_turned_on(spec, field))
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("format \"%s\" cannot honor option \"%s\"",
@@ -300,166 +268,175 @@ apply(Options *options, const OptionSpec *spec, const char *value, size_t *rule_
 						spec->setting));
 }
 
-/* An empty rule counts, so that it is refused rather than taken for no rule. */
-static bool
-has_setting(int index)
-{
-	return settings[index] != NULL && (settings[index][0] != '\0' || is_rule(&specs[index]));
-}
-
+/* Error context callback, for a client that gave no such option and would wonder. */
 static void
-setting_error_context(void *spec)
+setting_error_callback(void *spec)
 {
 	errcontext("setting \"%s\"", ((const OptionSpec *) spec)->setting);
 }
 
-/* A client that gave no such option needs to hear where the value came from. */
+/*
+ * Applies a common option's setting, if it has a value.  An empty rule counts
+ * as one, so that it is refused rather than taken for no rule.
+ */
 static void
-blame_setting(ErrorContextCallback *context, int index)
+apply_setting(OptionParser *parser, const OptionSpec *spec)
 {
-	context->callback = setting_error_context;
-	context->arg = unconstify(OptionSpec *, &specs[index]);
-	context->previous = error_context_stack;
-	error_context_stack = context;
-}
+	const char *value = settings[spec - common_specs];
+	ErrorContextCallback context = {.previous = error_context_stack,
+									.callback = setting_error_callback,
+									.arg = unconstify(OptionSpec *, spec)};
 
-static void
-apply_setting(Options *options, int index, size_t *rule_bytes)
-{
-	ErrorContextCallback context;
-
-	blame_setting(&context, index);
-	apply(options, &specs[index], settings[index], rule_bytes);
+	if (value == NULL || (value[0] == '\0' && !is_rule(spec)))
+		return;
+	error_context_stack = &context;
+	apply_value(parser, spec, value);
 	error_context_stack = context.previous;
 }
 
+/* Stores the defaults of a table of options, which may be NULL. */
+static void
+apply_defaults(Options *options, const OptionSpec *specs)
+{
+	for (; specs != NULL && specs->name != NULL; specs++)
+		if (specs->default_value != NULL)
+			option_spec_read(specs, specs->default_value, field_of(options, specs));
+}
+
+/* Returns an option's value, or NULL for a bare name. */
 static const char *
 value_of(DefElem *option)
 {
 	return option->arg ? defGetString(option) : NULL;
 }
 
-static const Format *
-format_named(const char *name)
-{
-	const char *names[NUM_FORMATS + 1] = {0};
-
-	for (int i = 0; i < NUM_FORMATS; i++)
-		names[i] = formats[i]->name;
-	return formats[parse_choice("format", required_text("format", name), names)];
-}
-
-/* Returns NULL if there is no such setting. */
-static const Format *
-format_from_setting(void)
-{
-	int index = find_spec("format");
-	ErrorContextCallback context;
-	const Format *format;
-
-	if (!has_setting(index))
-		return NULL;
-	blame_setting(&context, index);
-	format = format_named(settings[index]);
-	error_context_stack = context.previous;
-	return format;
-}
-
 /*
- * What the client says counts for more than a setting, and a setting for more
- * than the plugin name that we were loaded under.
+ * Sets options->format, which comes first since it decides what else is valid.
+ * In order of precedence it is given by option "format", by an option that
+ * implies a format, by the setting, or by the slot's plugin name.
  */
-static const Format *
-choose_format(List *given, const char *plugin)
+static void
+choose_format(OptionParser *parser, List *given, const char *plugin)
 {
-	const Format *implied = NULL;
+	const OptionSpec *spec = option_spec_find(common_specs, "format");
+	Options *options = parser->options;
 	ListCell *cell;
 
 	foreach (cell, given)
 	{
 		DefElem *option = lfirst_node(DefElem, cell);
 
-		if (same_name(option->defname, "format"))
-			return format_named(value_of(option));
+		if (option_names_equal(option->defname, spec->name))
+		{
+			apply_value(parser, spec, value_of(option));
+			return;
+		}
 		for (int i = 0; i < NUM_FORMATS; i++)
-			if (formats[i]->implied_by && same_name(option->defname, formats[i]->implied_by))
-				implied = formats[i];
+			if (formats[i]->implied_by != NULL &&
+				option_names_equal(option->defname, formats[i]->implied_by))
+				options->format = formats[i];
 	}
-	if (implied == NULL)
-		implied = format_from_setting();
-	if (implied != NULL)
-		return implied;
-	for (int i = 0; i < NUM_FORMATS; i++)
+	if (options->format == NULL)
+		apply_setting(parser, spec);
+	for (int i = 0; i < NUM_FORMATS && options->format == NULL; i++)
 		if (plugin != NULL && strcmp(plugin, formats[i]->name) == 0)
-			return formats[i];
-	return formats[0];
+			options->format = formats[i];
+	if (options->format == NULL)
+		options->format = formats[0];
 }
 
+/* Finds the option that a name means in a format, or returns NULL. */
+static const OptionSpec *
+find_option(const Format *format, const char *name)
+{
+	const OptionSpec *spec = option_spec_find(format->option_specs, name);
+
+	if (spec != NULL)
+		return spec;
+
+	/* This is pgoutput's name for it, which every format accepts. */
+	if (option_names_equal(name, "publication_names"))
+		name = "publications";
+	return option_spec_find(common_specs, name);
+}
+
+/* Offers the names in a table of options, which may be NULL, as suggestions. */
 static void
-refuse_unknown_option(const char *name, const Format *format)
+consider_option_names(ClosestMatch *closest, const OptionSpec *specs)
+{
+	for (; specs != NULL && specs->name != NULL; specs++)
+		closest_match_consider(closest, specs->name);
+}
+
+/* Raises the error for an option that the chosen format does not have. */
+static void
+report_unknown_option(const Format *format, const char *name)
 {
 	ClosestMatch closest = {.given = name};
 
 	for (int i = 0; i < NUM_FORMATS; i++)
-		if (find_name(formats[i]->option_names, name) >= 0)
+		if (option_spec_find(formats[i]->option_specs, name) != NULL)
 			ereport(ERROR,
 					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("format \"%s\" cannot honor option \"%s\"", format->name, name),
 					errhint("Leave out the option, or use format \"%s\".", formats[i]->name));
 
-	for (int i = 0; i < NUM_OPTIONS; i++)
-		closest_match_consider(&closest, specs[i].name);
-	closest_match_consider_all(&closest, format->option_names);
+	consider_option_names(&closest, common_specs);
+	consider_option_names(&closest, format->option_specs);
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unrecognized option \"%s\"", name_excerpt(name)),
-			closest_match_errhint(&closest, ""));
+			closest_match_errhint(&closest, "Leave it out, or look up its name in the manual."));
+}
+
+/* Applies one option from the client. */
+static void
+apply_option(OptionParser *parser, DefElem *option)
+{
+	const OptionSpec *spec = find_option(parser->options->format, option->defname);
+
+	if (spec == NULL)
+		report_unknown_option(parser->options->format, option->defname);
+	else if (!spec->repeatable && list_member_ptr(parser->given_specs, spec))
+		ereport(ERROR,
+				errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("option \"%s\" is given more than once", spec->name),
+				errhint("Give it once; a list takes several names, separated by commas."));
+	else
+		apply_value(parser, spec, value_of(option));
+	parser->given_specs =
+		list_append_unique_ptr(parser->given_specs, unconstify(OptionSpec *, spec));
 }
 
 /*
- * "given" is a list of DefElems.  "plugin" is the slot's plugin name, or NULL
- * where there is no slot.
+ * Parses a client's options, a list of DefElems, into the current memory
+ * context.  "plugin" is the slot's plugin name, or NULL where there is no slot.
  */
 Options *
 options_parse(List *given, const char *plugin)
 {
 	Options *options = palloc0(sizeof(Options));
-	bool seen[NUM_OPTIONS] = {0};
-	size_t rule_bytes = 0;
+	OptionParser parser = {.options = options};
+	const Format *format;
 	ListCell *cell;
 
 	check_setting_names();
-	options->actions = ALL_ACTIONS;
-	options->format = choose_format(given, plugin);
-	options->features = options->format->features;
+	choose_format(&parser, given, plugin);
+	format = options->format;
+	options->features = format->features;
+	options->format_options = palloc0(format->options_size);
 
+	apply_defaults(options, common_specs);
+	apply_defaults(options, format->option_specs);
 	foreach (cell, given)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-		const char *const *own_names = options->format->option_names;
-		int own = find_name(own_names, option->defname);
-		int index = find_spec(option->defname);
+		apply_option(&parser, lfirst_node(DefElem, cell));
+	for (const OptionSpec *spec = common_specs; spec->name != NULL; spec++)
+		if (spec->read != read_format &&
+			!list_member_ptr(parser.given_specs, find_option(format, spec->name)))
+			apply_setting(&parser, spec);
+	Assert(options->format == format);
 
-		if (own >= 0)
-			options->format_options =
-				lappend(options->format_options,
-						makeDefElem(pstrdup(own_names[own]), option->arg, -1));
-		else if (index < 0)
-			refuse_unknown_option(option->defname, options->format);
-		else if (seen[index] && specs[index].type != OPTION_REPEATED_RULE)
-			ereport(ERROR,
-					errcode(ERRCODE_SYNTAX_ERROR),
-					errmsg("option \"%s\" is given more than once", specs[index].name),
-					errhint("Give it once; a list takes several names, separated by commas."));
-		else
-			apply(options, &specs[index], value_of(option), &rule_bytes);
-
-		if (index >= 0)
-			seen[index] = true;
-	}
-
-	for (int i = 0; i < NUM_OPTIONS; i++)
-		if (!seen[i] && has_setting(i))
-			apply_setting(options, i, &rule_bytes);
+	if (format->supported_actions != NULL)
+		options->actions &= format->supported_actions(options);
 	return options;
 }

@@ -1,9 +1,10 @@
-"""A value of any type equals what to_jsonb gives, whatever the reader's settings."""
+"""A value of any type is what to_jsonb or its output function gives, under any settings."""
 
 import json
 from decimal import Decimal
 
 import pytest
+from psycopg2.extensions import new_type, register_type
 
 from harness.database import Database, changes, parse_json
 from harness.server import MAJOR
@@ -163,7 +164,7 @@ def fill(db, table, type_name, source, *args):
 def filled(server):
     """A slot that holds every sample, and the rows that to_jsonb gives for each table."""
     with Database(server) as db:
-        db("""CREATE SCHEMA side; CREATE SCHEMA samples;
+        db("""CREATE EXTENSION filterdecode; CREATE SCHEMA side; CREATE SCHEMA samples;
               CREATE TABLE near (a int, b text); CREATE TABLE side.far (a int, b int);
               INSERT INTO side.far SELECT n % 3, n % 3 FROM generate_series(1, 30) n;
               CREATE STATISTICS both_columns ON a, b FROM side.far; ANALYZE side.far;
@@ -230,6 +231,68 @@ def test_values_equal_to_jsonb_whatever_the_settings(filled, settings):
     before = reader(show)
     assert_same_rows(slot.through(reader).peek(tables="samples.*"), expected)
     assert reader(show) == before
+
+
+@pytest.fixture(scope="module")
+def printed(filled):
+    """For each table, its rows as the server sends them to a client: by the output functions."""
+    db, _, tables = filled
+    rows = {}
+    with db.connection.cursor() as cursor:
+        types = tuple(db.column("SELECT oid FROM pg_type"))
+        register_type(new_type(types, "raw", lambda text, _: text), cursor)
+        for table in tables:
+            cursor.execute(f"SELECT id, v FROM samples.{table} ORDER BY id")
+            rows[table] = [{"id": number, "v": text} for number, text in cursor]
+    return rows
+
+
+@pytest.mark.parametrize("settings", ODD_SETTINGS, ids=["default", "german", "sql"])
+def test_text_values_equal_the_output_functions_whatever_the_settings(filled, printed, settings):
+    db, slot, _ = filled
+    reader = db.session()
+    for name, value in settings.items():
+        reader("SELECT set_config(%s, %s, false)", name, value)
+    assert_same_rows(slot.through(reader).peek(tables="samples.*", values="text"), printed)
+    snapshot = reader.column("SELECT filterdecode.snapshot('tables', 'samples.*', 'values', 'text')")
+    assert_same_rows([parse_json(line) for line in snapshot], printed)
+
+
+def test_text_values_read_back_as_the_same_bytes(filled):
+    db, slot, _ = filled
+    events = [event for event in slot.peek(tables="samples.*", values="text")
+              if not event["table"].startswith(("copied_", "null_"))]  # those have no input
+    assert len(events) > 500
+    for event in events:
+        table, row = f"samples.{event['table']}", event["new"]
+        literal = "(" + ",".join(
+            "" if text is None else '"' + text.replace("\\", "\\\\").replace('"', '""') + '"'
+            for text in row.values()) + ")"
+        # "*=" compares the stored bytes, so it needs no equality operator and sees array bounds.
+        assert db.value(f"SELECT t *= %s::{table} FROM {table} t WHERE id = %s",
+                        literal, row["id"]), (table, row)
+
+
+def test_text_values_tell_apart_what_json_cannot(db):
+    db("CREATE TABLE t (doc jsonb, list int[], zero float8)")
+    slot = db.slot()
+    db("INSERT INTO t VALUES ('null', '[0:1]={7,8}', '-0'), (NULL, '{7,8}', '0')")
+    assert [event["new"] for event in slot.peek()] == [{"doc": None, "list": [7, 8], "zero": 0}] * 2
+    assert [event["new"] for event in slot.peek(values="text")] == [
+        {"doc": "null", "list": "[0:1]={7,8}", "zero": "-0"},
+        {"doc": None, "list": "{7,8}", "zero": "0"}]
+
+
+@pytest.mark.parametrize("big_numbers", ["number", "string"])
+def test_text_values_in_key_old_and_route(db, big_numbers):
+    db("""CREATE TABLE t (id int PRIMARY KEY, open bool, amounts bigint[]);
+          ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, true, '{5}')""")
+    slot = db.slot()
+    db("UPDATE t SET amounts = NULL")
+    assert slot.read(values="text", route_by="open", big_numbers=big_numbers) == [
+        {"op": "update", "schema": "public", "table": "t", "route": "t", "key": {"id": "1"},
+         "old": {"id": "1", "open": "t", "amounts": "{5}"},
+         "new": {"id": "1", "open": "t", "amounts": None}}]
 
 
 def test_a_walsender_with_odd_settings_sends_the_same(filled):

@@ -8,7 +8,8 @@ from harness.database import Database
 from harness.soak import SOAK
 
 OPTIONS = ["publications", "tables", "exclude-tables", "actions", "on-error", "origin", "messages",
-           "include-position", "include-relations", "big-numbers", "batch", "format"]
+           "include-position", "include-relations", "big-numbers", "batch", "format",
+           "values"]
 
 
 def fuzz(examples):

@@ -11,7 +11,7 @@ from harness.database import Database
 EFFECTIVE = {"publications": "feed", "tables": "b", "exclude-tables": "b", "actions": "delete",
              "origin": "none", "messages": "on", "include-position": "on",
              "include-relations": "on", "big-numbers": "string", "batch": "on",
-             "row-filter": "id > 1", "query": "TABLE b", "route-by": "id"}
+             "row-filter": "id > 1", "query": "TABLE b", "route-by": "id", "values": "text"}
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +118,10 @@ def test_a_bad_setting_is_named_as_the_setting(reader, name, value):
     ({"on-error": "skipp"}, "22023", '"skip"'),
     ({"origin": "local"}, "22023", '"none"'),
     ({"big-numbers": "strings"}, "22023", '"string"'),
+    ({"values": "txt"}, "22023", 'meant "text"'),
+    ({"values": "text", "format": "pgoutput"}, "0A000", '"values"'),
+    ({"values": "text", "format": "wal2json"}, "0A000", '"values"'),
+    ({"tables": "\ufeff\r\n"}, "22023", "empty"),
     ({"batch": "aut"}, "22023", '"auto"'),
     ({"format": "jsn"}, "22023", '"json"'),
     ({"messages": ""}, "22023", '"on"'),
@@ -137,6 +141,53 @@ def test_spellings(waiting):
         assert len(waiting.peek(messages=value)) == 5
     for value in ["off", "False", "no", "0", "f"]:
         assert len(waiting.peek(messages=value)) == 4
+
+
+# As read from a file, each with an effect on the output.
+MULTILINE = {"publications": "feed,\n feed\n", "tables": "a,\nONLY a\n", "views": "v,\nv\n",
+             "exclude-tables": "b,\n*.other\n", "actions": "delete,\ntruncate\n",
+             "row-filter": "-- not the first\nid > 1\n  AND true -- end\n", "route-by": "id\n",
+             "query": "SELECT id -- the key\nFROM a\nWHERE id > 1;\nTABLE b;\n"}
+
+
+def as_saved_on_windows(text):
+    return "\ufeff" + text.replace("\n", "\r\n")
+
+
+@pytest.mark.parametrize("encoding", ["UTF8", "LATIN1", "WIN1251", "SQL_ASCII"])
+def test_a_byte_order_mark_and_crlf_change_nothing(server, encoding):
+    with Database(server, encoding) as db:
+        db("""CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY);
+              CREATE PUBLICATION feed FOR TABLE a; CREATE VIEW v AS TABLE a""")
+        slot = db.slot()
+        db("INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (2); DELETE FROM a")
+
+        def peek(name, content, *options):
+            """Passes the bytes unconverted, as pg_recvlogical does."""
+            value = "convert_from(%s, getdatabaseencoding())"
+            if name.startswith("filterdecode."):
+                return db.session().column(
+                    f"""SELECT set_config(%s, {value}, true);
+                        SELECT data FROM pg_logical_slot_peek_changes(%s, NULL, NULL)""",
+                    name, content.encode(), slot.name)
+            return db.column(f"""SELECT data FROM pg_logical_slot_peek_changes(
+                                     %s, NULL, NULL, VARIADIC ARRAY[%s, {value}] || %s::text[])""",
+                             slot.name, name, content.encode(), list(options))
+
+        for name, text in MULTILINE.items():
+            expected = peek(name, text)
+            assert expected and expected != slot.messages("peek", {})
+            assert peek(name, as_saved_on_windows(text)) == expected
+            setting = "filterdecode." + name.replace("-", "_")
+            assert peek(setting, as_saved_on_windows(text)) == expected
+
+        hidden, wal2json = "public.b,\n*.other\n", ["format-version", "2"]
+        expected = peek("filter-tables", hidden, *wal2json)
+        assert '"table":"a"' in str(expected) and '"table":"b"' not in str(expected)
+        assert peek("filter-tables", as_saved_on_windows(hidden), *wal2json) == expected
+
+        output = slot.recvlogical(tables=as_saved_on_windows("b\n")).stdout
+        assert b'"table":"b"' in output and b'"table":"a"' not in output
 
 
 def test_origin_none_leaves_out_replicated_changes(waiting):

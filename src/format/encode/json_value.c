@@ -70,6 +70,24 @@ write_int8(StringInfo out, Datum value, const JsonType *type)
 }
 
 static void
+write_bool_quoted(StringInfo out, Datum value, const JsonType *type)
+{
+	writer_append(out, DatumGetBool(value) ? "\"t\"" : "\"f\"", 3);
+}
+
+static void
+write_int2_quoted(StringInfo out, Datum value, const JsonType *type)
+{
+	json_close_quote(out, scalar_int(json_open_quote(out, SCALAR_ROOM), DatumGetInt16(value)));
+}
+
+static void
+write_int4_quoted(StringInfo out, Datum value, const JsonType *type)
+{
+	json_close_quote(out, scalar_int(json_open_quote(out, SCALAR_ROOM), DatumGetInt32(value)));
+}
+
+static void
 write_int8_quoted(StringInfo out, Datum value, const JsonType *type)
 {
 	json_close_quote(out, scalar_int(json_open_quote(out, SCALAR_ROOM), DatumGetInt64(value)));
@@ -370,12 +388,42 @@ json_value_direct_writer(Oid type, bool quote_big_numbers)
 	}
 }
 
+/* The same for the text form of a type. */
+static JsonValueWriter
+direct_text_writer(Oid type)
+{
+	switch (type)
+	{
+		case BOOLOID:
+			return write_bool_quoted;
+		case INT2OID:
+			return write_int2_quoted;
+		case INT4OID:
+			return write_int4_quoted;
+		case JSONOID:
+			return write_text;
+		case INT8OID:
+		case NUMERICOID:
+		case TEXTOID:
+		case VARCHAROID:
+		case BPCHAROID:
+		case BYTEAOID:
+		case UUIDOID:
+		case DATEOID:
+		case TIMEOID:
+			/* For these, to_jsonb() gives the text form too. */
+			return json_value_direct_writer(type, true);
+		default:
+			return NULL;
+	}
+}
+
 static JsonType
-prepare_array(Oid element, JsonTypeNeeds *needs)
+prepare_array(Oid element, JsonValueContext *context)
 {
 	ArrayDetails *details = palloc0(sizeof(ArrayDetails));
 
-	details->element = json_value_prepare(element, needs);
+	details->element = json_value_prepare(element, context);
 	details->layout.element_type = element;
 	get_typlenbyvalalign(element,
 						 &details->layout.typlen,
@@ -386,7 +434,7 @@ prepare_array(Oid element, JsonTypeNeeds *needs)
 
 /* The type cache would lock the table that a row type belongs to. */
 static RecordDetails *
-read_record(Oid relid, JsonTypeNeeds *needs)
+read_record(Oid relid, JsonValueContext *context)
 {
 	Relation relation = rel_open_unlocked(relid);
 	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(relation));
@@ -399,27 +447,27 @@ read_record(Oid relid, JsonTypeNeeds *needs)
 	details->desc = desc;
 	for (int i = 0; i < desc->natts; i++)
 		if (!TupleDescAttr(desc, i)->attisdropped)
-			details->fields[i] = json_value_prepare(TupleDescAttr(desc, i)->atttypid, needs);
+			details->fields[i] = json_value_prepare(TupleDescAttr(desc, i)->atttypid, context);
 	return details;
 }
 
 /* Each only once, or nesting would multiply the memory at every level. */
 static JsonType
-prepare_record(Oid relid, JsonTypeNeeds *needs)
+prepare_record(Oid relid, JsonValueContext *context)
 {
 	RecordDetails *details;
 	ListCell *cell;
 
-	foreach (cell, needs->records)
+	foreach (cell, context->records)
 		if (((RecordDetails *) lfirst(cell))->relid == relid)
 			return (JsonType){write_record, lfirst(cell)};
-	details = read_record(relid, needs);
-	needs->records = lappend(needs->records, details);
+	details = read_record(relid, context);
+	context->records = lappend(context->records, details);
 	return (JsonType){write_record, details};
 }
 
 static JsonType
-prepare_printed(Oid type, JsonTypeNeeds *needs)
+prepare_printed(Oid type, JsonValueContext *context)
 {
 	FmgrInfo *output = palloc(sizeof(FmgrInfo));
 	Oid function;
@@ -427,16 +475,18 @@ prepare_printed(Oid type, JsonTypeNeeds *needs)
 
 	getTypeOutputInfo(type, &function, &is_varlena);
 	fmgr_info(function, output);
-	needs->calls_server = true;
+	context->calls_server = true;
 	return (JsonType){type_output_depends_on_session(type) ? write_printed_in_fixed_session
 														   : write_printed,
 					  output};
 }
 
 JsonType
-json_value_prepare(Oid type, JsonTypeNeeds *needs)
+json_value_prepare(Oid type, JsonValueContext *context)
 {
-	JsonValueWriter direct = json_value_direct_writer(type, needs->quote_big_numbers);
+	JsonValueWriter direct = context->as_text
+								 ? direct_text_writer(type)
+								 : json_value_direct_writer(type, context->quote_big_numbers);
 
 	if (direct != NULL)
 		return (JsonType){direct};
@@ -445,10 +495,12 @@ json_value_prepare(Oid type, JsonTypeNeeds *needs)
 	check_stack_depth();
 	inval_depend_on_type(type);
 	if (getBaseType(type) != type)
-		return json_value_prepare(getBaseType(type), needs);
+		return json_value_prepare(getBaseType(type), context);
+	if (context->as_text)
+		return prepare_printed(type, context);
 	if (OidIsValid(get_element_type(type)))
-		return prepare_array(get_element_type(type), needs);
+		return prepare_array(get_element_type(type), context);
 	if (OidIsValid(get_typ_typrelid(type)))
-		return prepare_record(get_typ_typrelid(type), needs);
-	return prepare_printed(type, needs);
+		return prepare_record(get_typ_typrelid(type), context);
+	return prepare_printed(type, context);
 }

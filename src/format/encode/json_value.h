@@ -19,15 +19,16 @@ struct JsonType
 };
 
 /* What the caller asks of the types that it prepares, and what it learns. */
-typedef struct JsonTypeNeeds
+typedef struct JsonValueContext
 {
+	bool as_text; /* every value is a string of its type's text form */
 	bool quote_big_numbers;
-	bool calls_server; /* some writer needs a guard and pinned settings */
+	bool calls_server; /* some writer may raise any error, and needs fixed GUCs */
 	List *records; /* the row types prepared so far */
-} JsonTypeNeeds;
+} JsonValueContext;
 
 extern JsonValueWriter json_value_direct_writer(Oid type, bool quote_big_numbers);
-extern JsonType json_value_prepare(Oid type, JsonTypeNeeds *needs);
+extern JsonType json_value_prepare(Oid type, JsonValueContext *context);
 extern void json_write_timestamptz(StringInfo out, Datum value, const JsonType *type);
 
 #endif

@@ -42,8 +42,9 @@ typedef struct JsonShape
 	JsonColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } JsonShape;
 
+/* Format.start callback. */
 static Formatter *
-json_start(Options *options, Writer *writer)
+json_start(const Options *options, Writer *writer)
 {
 	JsonFormatter *json = palloc0(sizeof(JsonFormatter));
 
@@ -57,6 +58,7 @@ json_start(Options *options, Writer *writer)
 	return &json->base;
 }
 
+/* Appends ,"name":"value" to an open object. */
 static void
 write_string_field(StringInfo out, const char *name, const char *value)
 {
@@ -66,6 +68,7 @@ write_string_field(StringInfo out, const char *name, const char *value)
 	json_write_cstring(out, value);
 }
 
+/* Opens an event's object with its "op" and the table that it is about. */
 static void
 write_opening(StringInfo out, const char *op, const char *schema, const char *table,
 			  const char *view_name)
@@ -78,10 +81,14 @@ write_opening(StringInfo out, const char *op, const char *schema, const char *ta
 		write_string_field(out, "view", view_name);
 }
 
+/*
+ * Appends the "columns" of a relation event.  Type names depend on search_path,
+ * so that is fixed.
+ */
 static void
 describe_columns(StringInfo out, const Shape *shape)
 {
-	int settings_level = fixed_gucs_push();
+	int guc_nest_level = fixed_gucs_push();
 
 	writer_append_literal(out, ",\"columns\":[");
 	for (int i = 0; i < shape->ncolumns; i++)
@@ -97,9 +104,10 @@ describe_columns(StringInfo out, const Shape *shape)
 		writer_append_char(out, '}');
 	}
 	writer_append_char(out, ']');
-	fixed_gucs_pop(settings_level);
+	fixed_gucs_pop(guc_nest_level);
 }
 
+/* Writes a relation event, all but its closing. */
 static void
 describe_shape(StringInfo out, const Shape *shape)
 {
@@ -116,13 +124,20 @@ describe_shape(StringInfo out, const Shape *shape)
 	writer_append_char(out, ']');
 }
 
+/*
+ * Format.prepare callback: escapes a shape's names and picks its value writers,
+ * once for all rows.
+ */
 static void
 json_prepare(Formatter *self, Shape *shape)
 {
 	static const char *const ops[NUM_EVENT_KINDS] = {"insert", "update", "delete", "upsert"};
 	JsonShape *encoding =
 		palloc0(offsetof(JsonShape, columns) + shape->ncolumns * sizeof(JsonColumn));
-	JsonTypeNeeds needs = {.quote_big_numbers = self->options->big_numbers == BIG_NUMBERS_STRING};
+	JsonValueContext context = {
+		.as_text = self->options->values == VALUES_TEXT,
+		.quote_big_numbers = self->options->big_numbers == BIG_NUMBERS_STRING,
+	};
 	StringInfoData scratch;
 
 	initStringInfo(&scratch);
@@ -137,10 +152,10 @@ json_prepare(Formatter *self, Shape *shape)
 		json_write_cstring(&scratch, shape->columns[i].name);
 		writer_append_char(&scratch, ':');
 		encoding->columns[i].label = writer_take_fragment(&scratch);
-		encoding->columns[i].type = json_value_prepare(shape->columns[i].type, &needs);
+		encoding->columns[i].type = json_value_prepare(shape->columns[i].type, &context);
 	}
 	if (OidIsValid(shape->route_type))
-		encoding->route = json_value_prepare(shape->route_type, &needs);
+		encoding->route = json_value_prepare(shape->route_type, &context);
 	if (self->options->include_relations)
 	{
 		describe_shape(&scratch, shape);
@@ -149,9 +164,10 @@ json_prepare(Formatter *self, Shape *shape)
 	pfree(scratch.data);
 
 	shape->encoding = encoding;
-	shape->encoding_calls_server = needs.calls_server;
+	shape->encoding_calls_server = context.calls_server;
 }
 
+/* Closes the event that begins at offset "start", and makes it valid UTF-8. */
 static inline void
 close_event(JsonFormatter *json, int start, Untranslatable mode)
 {
@@ -168,6 +184,7 @@ close_event(JsonFormatter *json, int start, Untranslatable mode)
 		(void) transcode_json(json->transcoder, out, start, mode);
 }
 
+/* Counts a finished event, and hands it to the writer. */
 static void
 end_line(JsonFormatter *json)
 {
@@ -175,7 +192,10 @@ end_line(JsonFormatter *json)
 	writer_end_message(json->base.writer);
 }
 
-/* For events that hold no row, which an odd byte in a name must not block. */
+/*
+ * Closes and sends an event that holds no row.  An untranslatable character in
+ * a name is replaced, since an error here could not be skipped.
+ */
 static void
 send_plain_event(JsonFormatter *json, int start)
 {
@@ -183,6 +203,7 @@ send_plain_event(JsonFormatter *json, int start)
 	end_line(json);
 }
 
+/* Appends the fields that identify a transaction. */
 static void
 write_xid_and_lsn(StringInfo out, const ReorderBufferTXN *txn)
 {
@@ -193,6 +214,7 @@ write_xid_and_lsn(StringInfo out, const ReorderBufferTXN *txn)
 	writer_append_char(out, '"');
 }
 
+/* Format.begin callback.  It also prints the position that each event may repeat. */
 static void
 json_begin(Formatter *self, ReorderBufferTXN *txn)
 {
@@ -211,6 +233,7 @@ json_begin(Formatter *self, ReorderBufferTXN *txn)
 	writer_end_message(self->writer);
 }
 
+/* Format.commit callback. */
 static void
 json_commit(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 {
@@ -223,6 +246,7 @@ json_commit(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 	writer_end_message(self->writer);
 }
 
+/* Format.before_row callback: sends a relation event, if one is asked for and due. */
 static void
 json_before_row(Formatter *self, const Event *event)
 {
@@ -237,6 +261,7 @@ json_before_row(Formatter *self, const Event *event)
 	send_plain_event(json, start);
 }
 
+/* Appends a value, or null. */
 static inline void
 write_cell(StringInfo out, const JsonType *type, const Cell *cell)
 {
@@ -246,6 +271,7 @@ write_cell(StringInfo out, const JsonType *type, const Cell *cell)
 		type->write(out, cell->value, type);
 }
 
+/* Appends ,"column":value. */
 static inline void
 write_member(StringInfo out, const JsonColumn *column, const Cell *cell)
 {
@@ -253,7 +279,7 @@ write_member(StringInfo out, const JsonColumn *column, const Cell *cell)
 	write_cell(out, &column->type, cell);
 }
 
-/* Returns whether the row had any unknown columns, which it leaves out. */
+/* Appends a row as an object.  Returns whether it left out any unknown columns. */
 static inline bool
 write_object(StringInfo out, const Shape *shape, const Cell *row)
 {
@@ -273,6 +299,7 @@ write_object(StringInfo out, const Shape *shape, const Cell *row)
 	return partial;
 }
 
+/* Appends "key", an object of the row's key columns. */
 static inline void
 write_key(StringInfo out, const Shape *shape, const Cell *row)
 {
@@ -286,6 +313,7 @@ write_key(StringInfo out, const Shape *shape, const Cell *row)
 	writer_enclose_list(out, start, '{', '}');
 }
 
+/* Appends "unchanged", the names of the columns that write_object() left out. */
 static void
 write_unchanged(StringInfo out, const Shape *shape, const Cell *row)
 {
@@ -303,6 +331,7 @@ write_unchanged(StringInfo out, const Shape *shape, const Cell *row)
 	writer_append_char(out, ']');
 }
 
+/* Format.write_row callback. */
 static void
 json_write_row(Formatter *self, const Event *event)
 {
@@ -336,12 +365,14 @@ json_write_row(Formatter *self, const Event *event)
 	close_event(json, start, UNTRANSLATABLE_RAISES);
 }
 
+/* Format.after_row callback. */
 static void
 json_after_row(Formatter *self, const Event *event)
 {
 	end_line((JsonFormatter *) self);
 }
 
+/* Format.truncate callback: sends an event for each table or view. */
 static void
 json_truncate(Formatter *self, const Truncation *truncation)
 {
@@ -360,6 +391,7 @@ json_truncate(Formatter *self, const Truncation *truncation)
 	}
 }
 
+/* Format.notice callback: sends a skipped or stale event. */
 static void
 json_notice(Formatter *self, const Notice *notice)
 {
@@ -382,7 +414,7 @@ json_notice(Formatter *self, const Notice *notice)
 	send_plain_event(json, start);
 }
 
-/* Writes nothing, and returns false, if the content is not text. */
+/* Appends a message's "content".  If that is not text, writes nothing and returns false. */
 static bool
 write_text_content(JsonFormatter *json, const Message *message)
 {
@@ -399,6 +431,7 @@ write_text_content(JsonFormatter *json, const Message *message)
 	return false;
 }
 
+/* Appends a message's "content_base64". */
 static void
 write_binary_content(StringInfo out, const Message *message)
 {
@@ -415,6 +448,7 @@ write_binary_content(StringInfo out, const Message *message)
 	writer_append_char(out, '"');
 }
 
+/* Format.message callback. */
 static void
 json_message(Formatter *self, const Message *message)
 {
@@ -433,14 +467,11 @@ json_message(Formatter *self, const Message *message)
 	send_plain_event(json, start);
 }
 
-static const char *const no_options[] = {NULL};
-
 const Format json_format = {
 	.name = "json",
 	.features = FORMAT_ROUTES | FORMAT_UPSERTS | FORMAT_MANY_RULES | FORMAT_POSITIONS |
 				FORMAT_RELATIONS | FORMAT_VALUE_STYLES | FORMAT_SNAPSHOTS | FORMAT_LINES |
 				FORMAT_FIXED_GUCS,
-	.option_names = no_options,
 	.start = json_start,
 	.prepare = json_prepare,
 	.begin = json_begin,

@@ -25,7 +25,7 @@
 typedef struct PgoutputFormatter
 {
 	Formatter base;
-	Protocol protocol;
+	const PgoutputOptions *protocol;
 	SentRelations *sent;
 	TransactionId block_xid; /* the transaction whose block is open, if any */
 } PgoutputFormatter;
@@ -38,17 +38,18 @@ typedef struct PgoutputShape
 } PgoutputShape;
 
 static Formatter *
-pgoutput_start(Options *options, Writer *writer)
+pgoutput_start(const Options *options, Writer *writer)
 {
 	PgoutputFormatter *self = palloc0(sizeof(PgoutputFormatter));
 
-	self->protocol = pgoutput_options_parse(options->format_options);
+	self->protocol = options->format_options;
+	pgoutput_options_check(self->protocol);
 	self->sent = pgoutput_relation_start();
 	self->base.options = options;
 	self->base.writer = writer;
-	self->base.asks_for_streaming = self->protocol.streaming;
-	self->base.applied_before_commit = self->protocol.parallel;
-	self->base.asks_for_two_phase = self->protocol.two_phase;
+	self->base.asks_for_streaming = self->protocol->streaming != STREAMING_OFF;
+	self->base.applied_before_commit = self->protocol->streaming == STREAMING_PARALLEL;
+	self->base.asks_for_two_phase = self->protocol->two_phase;
 	return &self->base;
 }
 
@@ -66,7 +67,7 @@ pgoutput_prepare(Formatter *base, Shape *shape)
 	{
 		pgoutput_value_prepare(&encoding->columns[i],
 							   shape->columns[i].type,
-							   self->protocol.binary);
+							   self->protocol->binary);
 		shape->encoding_calls_server |= encoding->columns[i].calls_server;
 	}
 	shape->encoding = encoding;
@@ -150,7 +151,11 @@ pgoutput_txn_step(Formatter *base, const TxnStep *txn_step)
 											   : STREAMED_MAYBE_APPLIED);
 			break;
 		case TXN_STREAM_ABORT:
-			compat_write_stream_abort(out, top, txn, txn_step->lsn, self->protocol.parallel);
+			compat_write_stream_abort(out,
+									  top,
+									  txn,
+									  txn_step->lsn,
+									  self->protocol->streaming == STREAMING_PARALLEL);
 			pgoutput_relation_end_streamed(self->sent,
 										   top,
 										   txn->toptxn ? STREAMED_PARTLY_ABORTED
@@ -304,7 +309,8 @@ const Format pgoutput_format = {
 		FORMAT_TRUSTS_CACHED_PUBLICATIONS |
 		(COMPAT_PGOUTPUT_TOLERATES_MISSING_PUBLICATION ? FORMAT_TOLERATES_MISSING_PUBLICATION : 0) |
 		FORMAT_DECLARES_IDENTITY,
-	.option_names = pgoutput_option_names,
+	.option_specs = pgoutput_option_specs,
+	.options_size = sizeof(PgoutputOptions),
 	.implied_by = "proto_version",
 	.start = pgoutput_start,
 	.prepare = pgoutput_prepare,

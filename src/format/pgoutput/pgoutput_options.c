@@ -7,114 +7,89 @@
  */
 #include "postgres.h"
 
-#include "commands/defrem.h"
 #include "replication/logicalproto.h"
 
-#include "base/options.h"
 #include "format/pgoutput/pgoutput_options.h"
 
-/* The headers of 15 lack this one, and its maximum is lower. */
+/* The first with parallel streaming.  The headers of 15 lack it, and stop at 3. */
 #define PARALLEL_VERSION 4
 
-const char *const pgoutput_option_names[] = {"proto_version",
-											 "binary",
-											 "streaming",
-											 "two_phase",
-											 NULL};
-
-/* Returns whether the option was given; a bare name has the value NULL. */
-static bool
-find_option(List *options, const char *name, const char **value)
+/* Reads proto_version.  As in pgoutput, a number that is out of range has its own SQLSTATE. */
+static void
+read_version(const char *name, const char *value, void *field)
 {
-	bool found = false;
-	ListCell *cell;
+	const char *text = value != NULL ? value : "";
+	char *end;
+	long version = strtol(text, &end, 10);
+	char *hint = psprintf("Use a number from %d to %d.",
+						  LOGICALREP_PROTO_MIN_VERSION_NUM,
+						  LOGICALREP_PROTO_MAX_VERSION_NUM);
 
-	foreach (cell, options)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
-		if (strcmp(option->defname, name) != 0)
-			continue;
-		if (found)
-			ereport(ERROR,
-					errcode(ERRCODE_SYNTAX_ERROR),
-					errmsg("option \"%s\" is given more than once", name),
-					errhint("Give it once."));
-		found = true;
-		*value = option->arg ? defGetString(option) : NULL;
-	}
-	return found;
-}
-
-static bool
-read_boolean(List *options, const char *name)
-{
-	const char *value;
-
-	return find_option(options, name, &value) && options_boolean(name, value);
-}
-
-static int
-read_version(List *options)
-{
-	const char *value;
-	char *end = NULL;
-	long version;
-
-	if (!find_option(options, "proto_version", &value))
-		return LOGICALREP_PROTO_MIN_VERSION_NUM;
-	version = value ? strtol(value, &end, 10) : 0;
-	if (value == NULL || end == value || *end != '\0' || version < 0 || version > PG_UINT32_MAX)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\": \"%s\"",
-					   "proto_version",
-					   value ? value : ""),
-				errhint("Use a number from %d to %d.",
-						LOGICALREP_PROTO_MIN_VERSION_NUM,
-						LOGICALREP_PROTO_MAX_VERSION_NUM));
+	if (end == text || *end != '\0' || version < 0 || version > PG_UINT32_MAX)
+		option_reject_value(ERRCODE_INVALID_PARAMETER_VALUE, name, text, hint);
 	if (version < LOGICALREP_PROTO_MIN_VERSION_NUM || version > LOGICALREP_PROTO_MAX_VERSION_NUM)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("this server does not support proto_version %ld", version),
-				errhint("Use a number from %d to %d.",
-						LOGICALREP_PROTO_MIN_VERSION_NUM,
-						LOGICALREP_PROTO_MAX_VERSION_NUM));
-	return (int) version;
+				errhint("%s", hint));
+	pfree(hint);
+	*(int *) field = (int) version;
 }
 
+/* Reads a StreamingMode: "parallel", or any spelling of a Boolean. */
 static void
-require_version(int version, bool wanted, int needed, const char *feature)
+read_streaming(const char *name, const char *value, void *field)
 {
-	if (wanted && version < needed)
+	StreamingMode *mode = field;
+
+	if (value != NULL && pg_strcasecmp(value, "parallel") == 0)
+		*mode = STREAMING_PARALLEL;
+	else
+		*mode = option_parse_boolean(name, value) ? STREAMING_ON : STREAMING_OFF;
+}
+
+/* clang-format off */
+#define OPTION(name_, field, type_) \
+	.name = (name_), .type = (type_), .format_specific = true, \
+	.offset = offsetof(PgoutputOptions, field)
+
+const OptionSpec pgoutput_option_specs[] = {
+	{OPTION("proto_version", version, OPTION_CUSTOM), .read = read_version, .default_value = "1"},
+	{OPTION("binary", binary, OPTION_BOOLEAN)},
+	{OPTION("streaming", streaming, OPTION_CUSTOM), .read = read_streaming},
+	{OPTION("two_phase", two_phase, OPTION_BOOLEAN)},
+	{NULL},
+};
+/* clang-format on */
+
+/* Says how to get a protocol version.  For use inside ereport(). */
+static int
+errhint_version(int needed)
+{
+	if (needed > LOGICALREP_PROTO_MAX_VERSION_NUM)
+		return errhint("It needs a newer server.");
+	return errhint("Use proto_version %d or later.", needed);
+}
+
+/* Rejects features that the chosen version of the protocol lacks. */
+void
+pgoutput_options_check(const PgoutputOptions *options)
+{
+	int version = options->version;
+
+	if (options->streaming == STREAMING_PARALLEL && version < PARALLEL_VERSION)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("proto_version %d does not have %s", version, feature),
-				needed <= LOGICALREP_PROTO_MAX_VERSION_NUM
-					? errhint("Use proto_version %d or later.", needed)
-					: errhint("It needs a newer server."));
-}
-
-/* "options" are DefElems with the names in pgoutput_option_names. */
-Protocol
-pgoutput_options_parse(List *options)
-{
-	int version = read_version(options);
-	const char *streaming = NULL;
-	Protocol protocol = {
-		.binary = read_boolean(options, "binary"),
-		.two_phase = read_boolean(options, "two_phase"),
-	};
-
-	protocol.parallel = find_option(options, "streaming", &streaming) && streaming != NULL &&
-						pg_strcasecmp(streaming, "parallel") == 0;
-	protocol.streaming = protocol.parallel || read_boolean(options, "streaming");
-
-	require_version(version, protocol.parallel, PARALLEL_VERSION, "parallel streaming");
-	require_version(version, protocol.streaming, LOGICALREP_PROTO_STREAM_VERSION_NUM, "streaming");
-	require_version(version,
-					protocol.two_phase,
-					LOGICALREP_PROTO_TWOPHASE_VERSION_NUM,
-					"two-phase commit");
-	return protocol;
+				errmsg("proto_version %d does not have parallel streaming", version),
+				errhint_version(PARALLEL_VERSION));
+	if (options->streaming != STREAMING_OFF && version < LOGICALREP_PROTO_STREAM_VERSION_NUM)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("proto_version %d does not have streaming", version),
+				errhint_version(LOGICALREP_PROTO_STREAM_VERSION_NUM));
+	if (options->two_phase && version < LOGICALREP_PROTO_TWOPHASE_VERSION_NUM)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("proto_version %d does not have two-phase commit", version),
+				errhint_version(LOGICALREP_PROTO_TWOPHASE_VERSION_NUM));
 }

@@ -5,18 +5,25 @@
 #ifndef FILTERDECODE_PGOUTPUT_OPTIONS_H
 #define FILTERDECODE_PGOUTPUT_OPTIONS_H
 
-#include "nodes/pg_list.h"
+#include "base/option_spec.h"
 
-typedef struct Protocol
+typedef enum StreamingMode
 {
+	STREAMING_OFF,
+	STREAMING_ON,
+	STREAMING_PARALLEL, /* the client applies blocks as they arrive */
+} StreamingMode;
+
+typedef struct PgoutputOptions
+{
+	int version;
 	bool binary;
-	bool streaming;
-	bool parallel;
+	StreamingMode streaming;
 	bool two_phase;
-} Protocol;
+} PgoutputOptions;
 
-extern const char *const pgoutput_option_names[];
+extern const OptionSpec pgoutput_option_specs[];
 
-extern Protocol pgoutput_options_parse(List *options);
+extern void pgoutput_options_check(const PgoutputOptions *options);
 
 #endif

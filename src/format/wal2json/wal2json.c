@@ -23,24 +23,37 @@ typedef struct MessageWork
 	const Message *message;
 } MessageWork;
 
+/* Returns the writers of the version of the format that the options ask for. */
+static const Wal2jsonVersion *
+chosen_version(const Options *options)
+{
+	const Wal2jsonOptions *own = options->format_options;
+
+	return own->version == 1 ? &wal2json_version_1 : &wal2json_version_2;
+}
+
+/* Format.supported_actions callback: version 1 has no event for TRUNCATE. */
+static int
+wal2json_supported_actions(const Options *options)
+{
+	if (chosen_version(options)->truncate == NULL)
+		return ALL_ACTIONS & ~ACTION_BIT(ACTION_TRUNCATE);
+	return ALL_ACTIONS;
+}
+
 static Formatter *
-wal2json_start(Options *options, Writer *writer)
+wal2json_start(const Options *options, Writer *writer)
 {
 	Wal2json *self = palloc0(sizeof(Wal2json));
 
 	self->base.options = options;
 	self->base.writer = writer;
 	self->base.sends_empty_transactions = true;
-	self->options = wal2json_read_options(options);
-	self->version = self->options.version == 1 ? &wal2json_version_1 : &wal2json_version_2;
+	self->options = *(const Wal2jsonOptions *) options->format_options;
+	self->version = chosen_version(options);
 	self->out = &writer->buffer;
 	self->transcoder = transcode_create();
 	initStringInfo(&self->stamp);
-
-	options->messages = self->options.messages;
-	options->actions = self->options.actions;
-	if (self->version->truncate == NULL)
-		options->actions &= ~ACTION_BIT(ACTION_TRUNCATE);
 	return &self->base;
 }
 
@@ -237,8 +250,10 @@ wal2json_message(Formatter *formatter, const Message *message)
 const Format wal2json_format = {
 	.name = "wal2json",
 	.features = FORMAT_TRUNCATES_PARENTS | FORMAT_LINES | FORMAT_TOLERATES_NO_IDENTITY,
-	.option_names = wal2json_option_names,
+	.option_specs = wal2json_option_specs,
+	.options_size = sizeof(Wal2jsonOptions),
 	.implied_by = "format-version",
+	.supported_actions = wal2json_supported_actions,
 	.start = wal2json_start,
 	.wants_table = wal2json_wants_table,
 	.wants_origin = wal2json_wants_origin,

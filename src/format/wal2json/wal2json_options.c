@@ -6,45 +6,29 @@
  */
 #include "postgres.h"
 
-#include "commands/defrem.h"
 #include "utils/guc.h"
 
 #include "base/action.h"
+#include "base/options.h"
 #include "format/wal2json/wal2json_lists.h"
 #include "format/wal2json/wal2json_options.h"
 
 #define NEWEST_VERSION 2
 
-/* "value" is NULL if the option came without one. */
-typedef void (*OptionReader)(const char *name, const char *value, void *field);
-
-static void
-refuse_value(int sqlstate, const char *name, const char *value, const char *hint)
-{
-	ereport(ERROR,
-			errcode(sqlstate),
-			errmsg("invalid value for option \"%s\": \"%s\"", name, value),
-			errhint("%s", hint));
-}
-
-static void
-read_boolean(const char *name, const char *value, void *field)
-{
-	*(bool *) field = options_boolean(name, value);
-}
-
+/* Reads format-version.  A bare name means the newest. */
 static void
 read_version(const char *name, const char *value, void *field)
 {
 	int version = NEWEST_VERSION;
 
 	if (value != NULL && !parse_int(value, &version, 0, NULL))
-		refuse_value(ERRCODE_INVALID_PARAMETER_VALUE, name, value, "Use 1 or 2.");
+		option_reject_value(ERRCODE_INVALID_PARAMETER_VALUE, name, value, "Use 1 or 2.");
 	if (version < 1 || version > NEWEST_VERSION)
-		refuse_value(ERRCODE_FEATURE_NOT_SUPPORTED, name, value, "Use 1 or 2.");
+		option_reject_value(ERRCODE_FEATURE_NOT_SUPPORTED, name, value, "Use 1 or 2.");
 	*(int *) field = version;
 }
 
+/* Reads a list of actions, which may be empty.  A bare name changes nothing. */
 static void
 read_actions(const char *name, const char *value, void *field)
 {
@@ -60,21 +44,23 @@ read_actions(const char *name, const char *value, void *field)
 		while (action < NUM_ACTIONS && pg_strcasecmp(lfirst(cell), action_names[action]) != 0)
 			action++;
 		if (action == NUM_ACTIONS)
-			refuse_value(ERRCODE_INVALID_PARAMETER_VALUE,
-						 name,
-						 lfirst(cell),
-						 "Choose from \"insert\", \"update\", \"delete\" and \"truncate\".");
+			option_reject_value(ERRCODE_INVALID_PARAMETER_VALUE,
+								name,
+								lfirst(cell),
+								"Choose from \"insert\", \"update\", \"delete\" and \"truncate\".");
 		actions |= ACTION_BIT(action);
 	}
 	*(int *) field = actions;
 }
 
+/* Reads a list of tables in place of the earlier one.  A bare name empties it. */
 static void
 replace_tables(const char *name, const char *value, void *field)
 {
 	*(List **) field = value ? wal2json_parse_tables(name, value) : NIL;
 }
 
+/* Adds to a list of tables.  A bare name empties it. */
 static void
 append_tables(const char *name, const char *value, void *field)
 {
@@ -83,6 +69,7 @@ append_tables(const char *name, const char *value, void *field)
 	*tables = value ? list_concat(*tables, wal2json_parse_tables(name, value)) : NIL;
 }
 
+/* Adds to a list of message prefixes.  A bare name empties it. */
 static void
 append_prefixes(const char *name, const char *value, void *field)
 {
@@ -91,7 +78,10 @@ append_prefixes(const char *name, const char *value, void *field)
 	*prefixes = value ? list_concat(*prefixes, wal2json_parse_words(name, value)) : NIL;
 }
 
-/* What is not an origin's number is tolerated, and matches nothing. */
+/*
+ * Adds to a list of origin numbers.  A bare name empties it.  As in wal2json, a
+ * word that is not such a number is tolerated, and matches nothing.
+ */
 static void
 append_origins(const char *name, const char *value, void *field)
 {
@@ -112,8 +102,9 @@ append_origins(const char *name, const char *value, void *field)
 	}
 }
 
+/* Rejects an option that wal2json once had, with the SQLSTATE that it gives now. */
 static void
-refuse_withdrawn(const char *name, const char *value, void *field)
+reject_withdrawn_option(const char *name, const char *value, void *field)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_NAME),
@@ -121,76 +112,44 @@ refuse_withdrawn(const char *name, const char *value, void *field)
 			errhint("Leave it out; under REPLICA IDENTITY FULL the old row has every value."));
 }
 
-/* "actions" and "messages" are here as their syntax or default is not the common one. */
 /* clang-format off */
-#define EACH_OPTION(OPTION) \
-	OPTION("format-version", read_version, version) \
-	OPTION("include-transaction", read_boolean, include_transaction) \
-	OPTION("include-xids", read_boolean, include_xids) \
-	OPTION("include-timestamp", read_boolean, include_timestamp) \
-	OPTION("include-origin", read_boolean, include_origin) \
-	OPTION("include-lsn", read_boolean, include_lsn) \
-	OPTION("include-schemas", read_boolean, include_schemas) \
-	OPTION("include-types", read_boolean, include_types) \
-	OPTION("include-type-oids", read_boolean, include_type_oids) \
-	OPTION("include-typmod", read_boolean, include_typmod) \
-	OPTION("include-domain-data-type", read_boolean, include_domain_data_type) \
-	OPTION("include-column-positions", read_boolean, include_column_positions) \
-	OPTION("include-not-null", read_boolean, include_not_null) \
-	OPTION("include-default", read_boolean, include_default) \
-	OPTION("include-pk", read_boolean, include_pk) \
-	OPTION("include-unchanged-toast", refuse_withdrawn, version) \
-	OPTION("numeric-data-types-as-string", read_boolean, numbers_as_strings) \
-	OPTION("pretty-print", read_boolean, pretty_print) \
-	OPTION("write-in-chunks", read_boolean, write_in_chunks) \
-	OPTION("messages", read_boolean, messages) \
-	OPTION("actions", read_actions, actions) \
-	OPTION("add-tables", replace_tables, add_tables) \
-	OPTION("filter-tables", append_tables, filter_tables) \
-	OPTION("add-msg-prefixes", append_prefixes, add_prefixes) \
-	OPTION("filter-msg-prefixes", append_prefixes, filter_prefixes) \
-	OPTION("filter-origins", append_origins, filter_origins)
+#define OWN_FIELD(field) \
+	.repeatable = true, .format_specific = true, .offset = offsetof(Wal2jsonOptions, field)
+#define BOOLEAN(name_, field) .name = (name_), .type = OPTION_BOOLEAN, OWN_FIELD(field)
+#define CUSTOM(name_, field, read_) \
+	.name = (name_), .type = OPTION_CUSTOM, .read = (read_), OWN_FIELD(field)
 
-#define AS_NAME(name, reader, field) name,
-#define AS_TARGET(name, reader, field) {reader, offsetof(Wal2jsonOptions, field)},
+const OptionSpec wal2json_option_specs[] = {
+	{CUSTOM("format-version", version, read_version), .default_value = "1"},
+	{BOOLEAN("include-transaction", include_transaction), .default_value = "on"},
+	{BOOLEAN("include-xids", include_xids)},
+	{BOOLEAN("include-timestamp", include_timestamp)},
+	{BOOLEAN("include-origin", include_origin)},
+	{BOOLEAN("include-lsn", include_lsn)},
+	{BOOLEAN("include-schemas", include_schemas), .default_value = "on"},
+	{BOOLEAN("include-types", include_types), .default_value = "on"},
+	{BOOLEAN("include-type-oids", include_type_oids)},
+	{BOOLEAN("include-typmod", include_typmod), .default_value = "on"},
+	{BOOLEAN("include-domain-data-type", include_domain_data_type)},
+	{BOOLEAN("include-column-positions", include_column_positions)},
+	{BOOLEAN("include-not-null", include_not_null)},
+	{BOOLEAN("include-default", include_default)},
+	{BOOLEAN("include-pk", include_pk)},
+	{BOOLEAN("numeric-data-types-as-string", numbers_as_strings)},
+	{BOOLEAN("pretty-print", pretty_print)},
+	{BOOLEAN("write-in-chunks", write_in_chunks)},
+	{CUSTOM("add-tables", add_tables, replace_tables), .default_value = "*.*"},
+	{CUSTOM("filter-tables", filter_tables, append_tables)},
+	{CUSTOM("add-msg-prefixes", add_prefixes, append_prefixes)},
+	{CUSTOM("filter-msg-prefixes", filter_prefixes, append_prefixes)},
+	{CUSTOM("filter-origins", filter_origins, append_origins)},
+	{.name = "include-unchanged-toast", .type = OPTION_CUSTOM, .read = reject_withdrawn_option},
 
-const char *const wal2json_option_names[] = {EACH_OPTION(AS_NAME) NULL};
-
-static const struct
-{
-	OptionReader read;
-	size_t offset;
-} targets[] = {EACH_OPTION(AS_TARGET)};
+	/* These are common options, to which wal2json gives another default or syntax. */
+	{.name = "messages", .type = OPTION_BOOLEAN, .offset = offsetof(Options, messages),
+	 .repeatable = true, .default_value = "on"},
+	{.name = "actions", .type = OPTION_CUSTOM, .offset = offsetof(Options, actions),
+	 .repeatable = true, .read = read_actions},
+	{NULL},
+};
 /* clang-format on */
-
-static void
-read_option(Wal2jsonOptions *options, DefElem *option)
-{
-	for (size_t i = 0; i < lengthof(targets); i++)
-		if (strcmp(option->defname, wal2json_option_names[i]) == 0)
-			targets[i].read(option->defname,
-							option->arg ? defGetString(option) : NULL,
-							(char *) options + targets[i].offset);
-}
-
-Wal2jsonOptions
-wal2json_read_options(const Options *common)
-{
-	const char *messages_setting = GetConfigOption("filterdecode.messages", false, false);
-	bool messages_are_set = messages_setting != NULL && messages_setting[0] != '\0';
-	Wal2jsonOptions options = {
-		.version = 1,
-		.include_transaction = true,
-		.include_schemas = true,
-		.include_types = true,
-		.include_typmod = true,
-		.messages = common->messages || !messages_are_set,
-		.actions = common->actions,
-		.add_tables = wal2json_parse_tables("add-tables", "*.*"),
-	};
-	ListCell *cell;
-
-	foreach (cell, common->format_options)
-		read_option(&options, lfirst_node(DefElem, cell));
-	return options;
-}

@@ -5,7 +5,9 @@
 #ifndef FILTERDECODE_WAL2JSON_OPTIONS_H
 #define FILTERDECODE_WAL2JSON_OPTIONS_H
 
-#include "base/options.h"
+#include "nodes/pg_list.h"
+
+#include "base/option_spec.h"
 
 typedef struct Wal2jsonOptions
 {
@@ -28,9 +30,7 @@ typedef struct Wal2jsonOptions
 	bool numbers_as_strings;
 	bool pretty_print;
 	bool write_in_chunks;
-	bool messages;
 
-	int actions;
 	List *add_tables;
 	List *filter_tables;
 	List *add_prefixes; /* NIL admits all */
@@ -38,8 +38,6 @@ typedef struct Wal2jsonOptions
 	List *filter_origins; /* of ints */
 } Wal2jsonOptions;
 
-extern const char *const wal2json_option_names[];
-
-extern Wal2jsonOptions wal2json_read_options(const Options *common);
+extern const OptionSpec wal2json_option_specs[];
 
 #endif
