@@ -1,4 +1,4 @@
-"""Where the pgoutput format departs from pgoutput on purpose. docs/reference/pgoutput.md lists each."""
+"""Where the format departs from pgoutput on purpose. docs/reference/pgoutput.md lists each."""
 
 import psycopg2
 import pytest

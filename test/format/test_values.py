@@ -254,7 +254,8 @@ def test_text_values_equal_the_output_functions_whatever_the_settings(filled, pr
     for name, value in settings.items():
         reader("SELECT set_config(%s, %s, false)", name, value)
     assert_same_rows(slot.through(reader).peek(tables="samples.*", values="text"), printed)
-    snapshot = reader.column("SELECT filterdecode.snapshot('tables', 'samples.*', 'values', 'text')")
+    snapshot = reader.column(
+        "SELECT filterdecode.snapshot('tables', 'samples.*', 'values', 'text')")
     assert_same_rows([parse_json(line) for line in snapshot], printed)
 
 

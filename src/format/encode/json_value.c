@@ -15,9 +15,9 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
+#include "utils/fmgroids.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "base/compat.h"
 #include "base/fixed_gucs.h"
@@ -25,9 +25,9 @@
 #include "format/encode/json_string.h"
 #include "format/encode/json_value.h"
 #include "format/encode/scalar.h"
-#include "lookup/invalidation.h"
-#include "lookup/rel_lookup.h"
+#include "format/encode/type_output.h"
 #include "lookup/type_components.h"
+#include "lookup/type_lookup.h"
 
 typedef struct ArrayDetails
 {
@@ -37,7 +37,7 @@ typedef struct ArrayDetails
 
 typedef struct RecordDetails
 {
-	Oid relid;
+	Oid rowtype;
 	TupleDesc desc;
 	JsonType fields[FLEXIBLE_ARRAY_MEMBER];
 } RecordDetails;
@@ -248,10 +248,10 @@ write_jsonb(StringInfo out, Datum value, const JsonType *type)
 	json_write_jsonb(out, VARDATA_ANY(jsonb), VARSIZE_ANY_EXHDR(jsonb), false);
 }
 
-static void
-write_printed(StringInfo out, Datum value, const JsonType *type)
+void
+json_write_printed(StringInfo out, Datum value, const JsonType *type)
 {
-	char *text = OutputFunctionCall(type->details, value);
+	char *text = type_output_text(type->details, value);
 
 	json_write_cstring(out, text);
 	pfree(text);
@@ -259,14 +259,14 @@ write_printed(StringInfo out, Datum value, const JsonType *type)
 
 /* Restoring the settings brings back the session's time zone and date style too. */
 static void
-write_printed_in_fixed_session(StringInfo out, Datum value, const JsonType *type)
+write_printed_under_all_fixed_gucs(StringInfo out, Datum value, const JsonType *type)
 {
 	OutputGucs of_the_row;
 	int settings_level;
 
 	fixed_gucs_assign(&of_the_row);
 	settings_level = fixed_gucs_push();
-	write_printed(out, value, type);
+	json_write_printed(out, value, type);
 	fixed_gucs_pop(settings_level);
 	fixed_gucs_restore(&of_the_row);
 }
@@ -432,18 +432,15 @@ prepare_array(Oid element, JsonValueContext *context)
 	return (JsonType){write_array, details};
 }
 
-/* The type cache would lock the table that a row type belongs to. */
+/* Reads a row type's fields, and prepares a writer for each. */
 static RecordDetails *
-read_record(Oid relid, JsonValueContext *context)
+read_record(Oid rowtype, JsonValueContext *context)
 {
-	Relation relation = rel_open_unlocked(relid);
-	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(relation));
+	TupleDesc desc = type_lookup_fields(rowtype);
 	RecordDetails *details =
 		palloc0(offsetof(RecordDetails, fields) + desc->natts * sizeof(JsonType));
 
-	RelationClose(relation);
-	inval_depend_on_relation(relid);
-	details->relid = relid;
+	details->rowtype = rowtype;
 	details->desc = desc;
 	for (int i = 0; i < desc->natts; i++)
 		if (!TupleDescAttr(desc, i)->attisdropped)
@@ -451,56 +448,45 @@ read_record(Oid relid, JsonValueContext *context)
 	return details;
 }
 
-/* Each only once, or nesting would multiply the memory at every level. */
+/* Prepares a row type.  Each is read only once, or nesting would multiply the memory. */
 static JsonType
-prepare_record(Oid relid, JsonValueContext *context)
+prepare_record(Oid rowtype, JsonValueContext *context)
 {
 	RecordDetails *details;
 	ListCell *cell;
 
 	foreach (cell, context->records)
-		if (((RecordDetails *) lfirst(cell))->relid == relid)
+		if (((RecordDetails *) lfirst(cell))->rowtype == rowtype)
 			return (JsonType){write_record, lfirst(cell)};
-	details = read_record(relid, context);
+	details = read_record(rowtype, context);
 	context->records = lappend(context->records, details);
 	return (JsonType){write_record, details};
 }
 
-static JsonType
-prepare_printed(Oid type, JsonValueContext *context)
-{
-	FmgrInfo *output = palloc(sizeof(FmgrInfo));
-	Oid function;
-	bool is_varlena;
-
-	getTypeOutputInfo(type, &function, &is_varlena);
-	fmgr_info(function, output);
-	context->calls_server = true;
-	return (JsonType){type_output_depends_on_session(type) ? write_printed_in_fixed_session
-														   : write_printed,
-					  output};
-}
-
+/* Returns the writer for a type, with what it needs in the current memory context. */
 JsonType
 json_value_prepare(Oid type, JsonValueContext *context)
 {
 	JsonValueWriter direct = context->as_text
 								 ? direct_text_writer(type)
 								 : json_value_direct_writer(type, context->quote_big_numbers);
+	FormData_pg_type form;
 
 	if (direct != NULL)
 		return (JsonType){direct};
 
 	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();
-	inval_depend_on_type(type);
-	if (getBaseType(type) != type)
-		return json_value_prepare(getBaseType(type), context);
-	if (context->as_text)
-		return prepare_printed(type, context);
-	if (OidIsValid(get_element_type(type)))
-		return prepare_array(get_element_type(type), context);
-	if (OidIsValid(get_typ_typrelid(type)))
-		return prepare_record(get_typ_typrelid(type), context);
-	return prepare_printed(type, context);
+	form = type_lookup(type);
+	if (form.typtype == TYPTYPE_DOMAIN)
+		return json_value_prepare(form.typbasetype, context);
+	if (!context->as_text && IsTrueArrayType(&form))
+		return prepare_array(form.typelem, context);
+	if (!context->as_text && form.typtype == TYPTYPE_COMPOSITE)
+		return prepare_record(type, context);
+
+	context->calls_server = true;
+	return (JsonType){type_output_depends_on_session(type) ? write_printed_under_all_fixed_gucs
+														   : json_write_printed,
+					  type_output_prepare(type, false)};
 }

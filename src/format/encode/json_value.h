@@ -29,6 +29,7 @@ typedef struct JsonValueContext
 
 extern JsonValueWriter json_value_direct_writer(Oid type, bool quote_big_numbers);
 extern JsonType json_value_prepare(Oid type, JsonValueContext *context);
+extern void json_write_printed(StringInfo out, Datum value, const JsonType *type);
 extern void json_write_timestamptz(StringInfo out, Datum value, const JsonType *type);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include "common/base64.h"
 #include "mb/pg_wchar.h"
-#include "utils/builtins.h"
 
 #include "base/fixed_gucs.h"
 #include "format/encode/json_string.h"
@@ -15,6 +14,7 @@
 #include "format/encode/transcode.h"
 #include "format/formats.h"
 #include "format/sent_descriptions.h"
+#include "lookup/type_lookup.h"
 
 typedef struct JsonFormatter
 {
@@ -99,8 +99,7 @@ describe_columns(StringInfo out, const Shape *shape)
 		json_write_cstring(out, shape->columns[i].name);
 		write_string_field(out,
 						   "type",
-						   format_type_with_typemod(shape->columns[i].type,
-													shape->columns[i].typmod));
+						   type_lookup_sql_name(shape->columns[i].type, shape->columns[i].typmod));
 		writer_append_char(out, '}');
 	}
 	writer_append_char(out, ']');

@@ -18,7 +18,7 @@
 
 #include "base/compat.h"
 #include "format/pgoutput/pgoutput_relation.h"
-#include "lookup/invalidation.h"
+#include "lookup/type_components.h"
 
 #define COLUMN_IS_KEY 1
 
@@ -177,6 +177,15 @@ write_relation(StringInfo out, const Shape *shape, const AnnouncedKey *key)
 	}
 }
 
+/* Writes a Type message. */
+static void
+write_type(StringInfo out, Oid type)
+{
+	/* The message names a domain's base type, and this makes the plan depend on both. */
+	list_free(type_components(type));
+	logicalrep_write_typ(out, InvalidTransactionId, type);
+}
+
 RelationMessages *
 pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const AnnouncedKey *key)
 {
@@ -192,8 +201,7 @@ pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const Announc
 		/* Only the OIDs below this are the same on every server. */
 		if (shape->columns[i].type < FirstGenbkiObjectId)
 			continue;
-		inval_depend_on_type(shape->columns[i].type);
-		logicalrep_write_typ(&scratch, InvalidTransactionId, shape->columns[i].type);
+		write_type(&scratch, shape->columns[i].type);
 		result->messages[result->count++] = writer_take_fragment(&scratch);
 	}
 	write_relation(&scratch, shape, key);

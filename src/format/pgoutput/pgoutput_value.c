@@ -6,27 +6,26 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
 #include "replication/logicalproto.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
 #include "format/encode/json_document.h"
 #include "format/encode/scalar.h"
 #include "format/pgoutput/pgoutput_value.h"
+#include "lookup/type_lookup.h"
 
 typedef void (*WireWriter)(StringInfo out, Datum value, WireType *type);
 
 static void
 print_by_function(StringInfo out, Datum value, WireType *type)
 {
-	char *text = OutputFunctionCall(&type->function, value);
+	char *text = type_output_text(type->output, value);
 	char *converted = pg_server_to_client(text, (int) strlen(text));
 
 	writer_append(out, converted, strlen(converted));
@@ -36,7 +35,7 @@ print_by_function(StringInfo out, Datum value, WireType *type)
 static void
 send_by_function(StringInfo out, Datum value, WireType *type)
 {
-	bytea *bytes = SendFunctionCall(&type->function, value);
+	bytea *bytes = type_output_binary(type->output, value);
 
 	writer_append(out, VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ);
 	pfree(bytes);
@@ -187,18 +186,12 @@ direct_sender(Oid type)
 void
 pgoutput_value_prepare(WireType *wire, Oid type, bool binary)
 {
-	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
-	Form_pg_type form;
+	Oid base = getBaseType(type);
 
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for type %u", type);
-	form = (Form_pg_type) GETSTRUCT(tuple);
-	binary = binary && OidIsValid(form->typsend);
-	fmgr_info(binary ? form->typsend : form->typoutput, &wire->function);
-	ReleaseSysCache(tuple);
-
+	binary &= OidIsValid(type_lookup(type).typsend);
 	wire->representation = binary ? LOGICALREP_COLUMN_BINARY : LOGICALREP_COLUMN_TEXT;
-	wire->write = binary ? direct_sender(getBaseType(type)) : direct_printer(getBaseType(type));
+	wire->output = type_output_prepare(type, binary);
+	wire->write = binary ? direct_sender(base) : direct_printer(base);
 	wire->calls_server = wire->write == NULL;
 	if (wire->write == NULL)
 		wire->write = binary ? send_by_function : print_by_function;

@@ -5,8 +5,7 @@
 #ifndef FILTERDECODE_PGOUTPUT_VALUE_H
 #define FILTERDECODE_PGOUTPUT_VALUE_H
 
-#include "fmgr.h"
-
+#include "format/encode/type_output.h"
 #include "format/writer.h"
 
 typedef struct WireType WireType;
@@ -16,7 +15,7 @@ struct WireType
 	void (*write)(StringInfo out, Datum value, WireType *type); /* the data alone */
 	char representation; /* LOGICALREP_COLUMN_TEXT or _BINARY */
 	bool calls_server;
-	FmgrInfo function; /* output or send */
+	TypeOutput *output; /* for the values that we do not write ourselves */
 };
 
 extern void pgoutput_value_prepare(WireType *wire, Oid type, bool binary);

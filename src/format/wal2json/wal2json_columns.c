@@ -7,22 +7,17 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
-#include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "format/encode/json_string.h"
 #include "format/wal2json/wal2json_columns.h"
-#include "lookup/invalidation.h"
+#include "lookup/column_default.h"
 #include "lookup/rel_lookup.h"
-#include "lookup/type_components.h"
+#include "lookup/type_lookup.h"
 
 typedef struct TypeUse
 {
@@ -30,31 +25,11 @@ typedef struct TypeUse
 	int32 typmod;
 } TypeUse;
 
-static FormData_pg_type
-read_type(Oid type)
-{
-	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
-	FormData_pg_type form;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for type %u", type);
-	form = *(Form_pg_type) GETSTRUCT(tuple);
-	ReleaseSysCache(tuple);
-	return form;
-}
-
-/* Flattening watches the parts too, and an array's name follows its element's. */
-static void
-watch_type_names(Oid type)
-{
-	list_free(type_components(type));
-}
-
 /* Only the outermost domain is seen through. */
 static TypeUse
 type_to_name(const Wal2jsonOptions *options, const ShapeColumn *column)
 {
-	FormData_pg_type form = read_type(column->type);
+	FormData_pg_type form = type_lookup(column->type);
 
 	if (options->include_types && options->include_domain_data_type &&
 		form.typtype == TYPTYPE_DOMAIN)
@@ -66,10 +41,9 @@ type_to_name(const Wal2jsonOptions *options, const ShapeColumn *column)
 static void
 write_type_name(StringInfo out, const Wal2jsonOptions *options, TypeUse use)
 {
-	FormData_pg_type form = read_type(use.type);
 	const char *name = options->include_typmod || options->version > 1
-						   ? format_type_with_typemod(use.type, use.typmod)
-						   : NameStr(form.typname);
+						   ? type_lookup_sql_name(use.type, use.typmod)
+						   : type_lookup_name(use.type);
 	size_t length = strlen(name);
 
 	if (name[0] == '"' && strchr(name + 1, '"') == name + length - 1)
@@ -78,64 +52,20 @@ write_type_name(StringInfo out, const Wal2jsonOptions *options, TypeUse use)
 		json_write_string(out, name, length);
 }
 
-static bool
-watch_called_function(Oid function, void *arg)
-{
-	inval_depend_on_function(function);
-	return false;
-}
-
-/* Renaming what a default mentions does not invalidate its table. */
-static bool
-watch_mentioned_objects(Node *node, void *arg)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Const) && ((Const *) node)->consttype == REGCLASSOID &&
-		!((Const *) node)->constisnull)
-		inval_depend_on_relation(DatumGetObjectId(((Const *) node)->constvalue));
-	if (!IsA(node, List))
-		watch_type_names(exprType(node));
-	(void) check_functions_in_node(node, watch_called_function, NULL);
-	return expression_tree_walker(node, watch_mentioned_objects, NULL);
-}
-
-/* A default has no column references, and naming the table would lock it. */
-static char *
-deparse_default(const char *tree)
-{
-	int settings_level = NewGUCNestLevel();
-	Datum source;
-
-	(void) watch_mentioned_objects(stringToNode(tree), NULL);
-	(void) set_config_option(
-		"bytea_output", "hex", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	source =
-		DirectFunctionCall2(pg_get_expr, CStringGetTextDatum(tree), ObjectIdGetDatum(InvalidOid));
-	AtEOXact_GUC(false, settings_level);
-	return TextDatumGetCString(source);
-}
-
-/* Returns NULL if there is none; a generated column's expression is not one. */
-static const char *
-find_default(TupleDesc desc, AttrNumber attnum)
-{
-	if (attnum == InvalidAttrNumber || desc->constr == NULL ||
-		TupleDescAttr(desc, attnum - 1)->attgenerated)
-		return NULL;
-	for (int i = 0; i < desc->constr->num_defval; i++)
-		if (desc->constr->defval[i].adnum == attnum)
-			return desc->constr->defval[i].adbin;
-	return NULL;
-}
-
+/* Writes a column's default, or null.  As in wal2json, a bytea in it is hexadecimal. */
 static void
 write_default(StringInfo out, TupleDesc desc, AttrNumber attnum)
 {
-	const char *tree = find_default(desc, attnum);
+	int guc_nest_level = NewGUCNestLevel();
+	const char *source;
 
-	if (tree != NULL)
-		json_write_cstring(out, deparse_default(tree));
+	(void) set_config_option(
+		"bytea_output", "hex", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	source = attnum != InvalidAttrNumber ? column_default_deparse(desc, attnum) : NULL;
+	AtEOXact_GUC(false, guc_nest_level);
+
+	if (source != NULL)
+		json_write_cstring(out, source);
 	else
 		writer_append_literal(out, "null");
 }
@@ -149,8 +79,6 @@ describe_type(const Wal2jsonOptions *options, const ShapeColumn *source, StringI
 	/* Format 2 sees through a domain for the name alone. */
 	Oid type = options->version == 1 ? named.type : source->type;
 
-	inval_depend_on_type(source->type);
-	watch_type_names(named.type);
 	column->value = wal2json_value_prepare(type, options->numbers_as_strings, calls_server);
 
 	if (options->include_types)

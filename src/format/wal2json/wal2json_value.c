@@ -20,6 +20,7 @@
 #include "format/encode/json_document.h"
 #include "format/encode/json_string.h"
 #include "format/encode/scalar.h"
+#include "format/encode/type_output.h"
 #include "format/wal2json/wal2json_value.h"
 
 #define MAX_IDLE_SCRATCH (64 * 1024)
@@ -191,34 +192,28 @@ write_jsonb(StringInfo out, Datum value, const JsonType *type)
 	}
 }
 
-/* For the bytea inside an array, a row or a domain. */
-static char *
-print_with_hex_bytea(FmgrInfo *output, Datum value)
+/* Writes a value's text form, with any bytea inside it in hexadecimal whatever the setting. */
+static void
+write_printed(StringInfo out, Datum value, const JsonType *type)
 {
 	int setting = bytea_output;
-	char *volatile text = NULL;
+
+	if (likely(setting == BYTEA_OUTPUT_HEX))
+	{
+		json_write_printed(out, value, type);
+		return;
+	}
 
 	bytea_output = BYTEA_OUTPUT_HEX;
 	PG_TRY();
 	{
-		text = OutputFunctionCall(output, value);
+		json_write_printed(out, value, type);
 	}
 	PG_FINALLY();
 	{
 		bytea_output = setting;
 	}
 	PG_END_TRY();
-	return text;
-}
-
-static void
-write_printed(StringInfo out, Datum value, const JsonType *type)
-{
-	char *text = bytea_output == BYTEA_OUTPUT_HEX ? OutputFunctionCall(type->details, value)
-												  : print_with_hex_bytea(type->details, value);
-
-	json_write_cstring(out, text);
-	pfree(text);
 }
 
 static JsonValueWriter
@@ -280,18 +275,6 @@ prepare_number(Oid type, bool as_string)
 	return *number;
 }
 
-static JsonType
-prepare_printed(Oid type)
-{
-	FmgrInfo *output = palloc(sizeof(FmgrInfo));
-	Oid function;
-	bool is_varlena;
-
-	getTypeOutputInfo(type, &function, &is_varlena);
-	fmgr_info(function, output);
-	return (JsonType){write_printed, output};
-}
-
 /* Sets *calls_server if writing a value may raise any error. */
 JsonType
 wal2json_value_prepare(Oid type, bool numbers_as_strings, bool *calls_server)
@@ -309,5 +292,5 @@ wal2json_value_prepare(Oid type, bool numbers_as_strings, bool *calls_server)
 	if (base == JSONBOID)
 		return (JsonType){write_jsonb, makeStringInfo()};
 	*calls_server = true;
-	return prepare_printed(type);
+	return (JsonType){write_printed, type_output_prepare(type, false)};
 }
