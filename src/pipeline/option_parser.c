@@ -347,7 +347,7 @@ choose_format(OptionParser *parser, List *given, const char *plugin)
 
 /* Finds the option that a name means in a format, or returns NULL. */
 static const OptionSpec *
-find_option(const Format *format, const char *name)
+lookup_option(const Format *format, const char *name)
 {
 	const OptionSpec *spec = option_spec_find(format->option_specs, name);
 
@@ -393,7 +393,7 @@ report_unknown_option(const Format *format, const char *name)
 static void
 apply_option(OptionParser *parser, DefElem *option)
 {
-	const OptionSpec *spec = find_option(parser->options->format, option->defname);
+	const OptionSpec *spec = lookup_option(parser->options->format, option->defname);
 
 	if (spec == NULL)
 		report_unknown_option(parser->options->format, option->defname);
@@ -432,7 +432,7 @@ options_parse(List *given, const char *plugin)
 		apply_option(&parser, lfirst_node(DefElem, cell));
 	for (const OptionSpec *spec = common_specs; spec->name != NULL; spec++)
 		if (spec->read != read_format &&
-			!list_member_ptr(parser.given_specs, find_option(format, spec->name)))
+			!list_member_ptr(parser.given_specs, lookup_option(format, spec->name)))
 			apply_setting(&parser, spec);
 	Assert(options->format == format);
 
