@@ -146,6 +146,17 @@ compat_pgoutput_counts_on_prepared(void)
 	return running >= since[PG_MAJORVERSION_NUM - 15];
 }
 
+/* With the process ID, this identifies the transaction that has or awaits a lock. */
+static inline LocalTransactionId
+compat_lock_instance_lxid(const LockInstanceData *lock)
+{
+#if PG_VERSION_NUM >= 170000
+	return lock->vxid.localTransactionId;
+#else
+	return lock->lxid;
+#endif
+}
+
 /* Does this transaction hold exactly this lock? */
 static inline bool
 compat_lock_is_held(const LOCKTAG *tag, LOCKMODE mode)
