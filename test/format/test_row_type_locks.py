@@ -55,7 +55,7 @@ def test_an_invalidation_in_the_middle_of_a_value_brings_no_wait(db):
     db("""CREATE TYPE addr AS (city text); CREATE TYPE pair AS (wire tripwire, home addr);
           CREATE TABLE t (v pair[])""")
     slot = db.slot()
-    db("""INSERT INTO t VALUES ('{"(1,(Oslo))","(2,(Bergen))"}')""")
+    db("INSERT INTO t VALUES (ARRAY[ROW('1', ROW('Oslo'))::pair, ROW('2', ROW('Bergen'))::pair])")
     expected = db.result("SELECT v::text FROM t")
     altering, reader = db.session(), db.session(options="-c lock_timeout=1s")
     altering("BEGIN; ALTER TYPE addr ADD ATTRIBUTE zip int")
