@@ -1,14 +1,15 @@
 /*
  * closest_match.h
- *		The nearest valid name, for hints.
+ *		Finds the valid name that a misspelt one was probably meant to be, for hints.
  */
 #ifndef FILTERDECODE_CLOSEST_MATCH_H
 #define FILTERDECODE_CLOSEST_MATCH_H
 
+/* Set "given" and zero the rest, then offer each valid name. */
 typedef struct ClosestMatch
 {
 	const char *given;
-	const char *nearest; /* NULL until a candidate is offered */
+	const char *nearest; /* NULL until a near candidate is offered */
 	int distance;
 } ClosestMatch;
 

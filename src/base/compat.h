@@ -16,6 +16,7 @@
 #include "utils/guc_tables.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "filterdecode supports PostgreSQL 15 to 18"
@@ -60,6 +61,29 @@ compat_all_settings(int *count)
 #else
 	*count = GetNumConfigOptions();
 	return get_guc_variables();
+#endif
+}
+
+/*
+ * Returns the edit distance between two names if the server would suggest the
+ * second for the first, else -1.  15 lacks ClosestMatchState, so we apply its rule.
+ */
+static inline int
+compat_closest_match_distance(const char *given, const char *candidate, int max_distance)
+{
+#if PG_VERSION_NUM >= 160000
+	ClosestMatchState state;
+
+	initClosestMatch(&state, given, max_distance);
+	updateClosestMatch(&state, candidate);
+	return state.min_d;
+#else
+	int length = (int) strlen(given);
+	int limit = Min(max_distance, length / 2);
+	int distance = varstr_levenshtein_less_equal(
+		given, length, candidate, (int) strlen(candidate), 1, 1, 1, limit, true);
+
+	return length > 0 && distance <= limit ? distance : -1;
 #endif
 }
 

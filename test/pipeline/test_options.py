@@ -2,6 +2,7 @@
 
 import base64
 
+import psycopg2
 import pytest
 
 from harness.brief import brief, refused
@@ -107,7 +108,7 @@ def test_a_bad_setting_is_named_as_the_setting(reader, name, value):
     ({"publications": "fed"}, "42704", '"feed"'),
     ({"publications": '"FEED"'}, "42704", '"feed"'),
     ({"publications": "feed,"}, "42602", '"publications"'),
-    ({"publications": '""'}, "42704", '"feed"'),
+    ({"publications": '""'}, "42704", "CREATE PUBLICATION"),
     ({"publications": "feed", "publication_names": "feed"}, "42601", "more than once"),
     ({"tables": ["a", "b"]}, "42601", "more than once"),
     ({"tables": ""}, "22023", "empty"),
@@ -131,6 +132,48 @@ def test_a_bad_option_is_refused_and_consumes_nothing(waiting, options, sqlstate
     with refused(sqlstate, mention):
         waiting.read(**options)
     assert len(waiting.peek()) == 4
+
+
+@pytest.fixture(scope="module")
+def named(server):
+    """A slot in a database that has names to misspell."""
+    with Database(server) as db:
+        db("""CREATE TABLE "Orders2" (id int, "REGION" text); CREATE TABLE "T" ();
+              CREATE TABLE items (id int); CREATE TABLE abc (); CREATE PUBLICATION "ALL_OF_IT" """)
+        yield db.slot()
+
+
+def hint_for(slot, options):
+    with pytest.raises(psycopg2.Error) as error:
+        slot.peek(**options)
+    return error.value.diag.message_hint
+
+
+@pytest.mark.parametrize("options, meant", [
+    ({"tables": "Orders2"}, "Orders2"), ({"tables": "public.t"}, "T"), ({"tables": "t"}, "T"),
+    ({"tables": "itmes"}, "items"), ({"tables": "pubilc.items"}, "public.items"),
+    ({"publications": "ALL_OF_IT"}, "ALL_OF_IT"), ({"on-error": "STPO"}, "stop"),
+    ({"tables": '"Orders2"', "route-by": "region"}, "REGION"), ({"ROW_FILTR": "x"}, "row-filter"),
+    ({"format-version": "2", "include-xid": "on"}, "include-xids"),
+], ids=str)
+def test_a_near_name_is_suggested_whatever_its_case(named, options, meant):
+    hint = hint_for(named, options)
+    assert hint.startswith("Perhaps you meant") and meant in hint
+
+
+@pytest.mark.parametrize("options", [
+    {"zzzzqqqq": "1"}, {"x" * 500: "1"}, {"tables": "customers"}, {"tables": "public.xyz"},
+    {"tables": "u"}, {"publications": "feed"}, {"format": "xml"}, {"actions": "merge"},
+    {"tables": "items", "route-by": "tenant"},
+], ids=lambda options: str(options)[:50])
+def test_a_far_name_is_not_suggested(named, options):
+    hint = hint_for(named, options)
+    assert hint and "Perhaps" not in hint
+
+
+def test_a_far_setting_is_not_suggested(reader):
+    reader.session("SET filterdecode.tab = 'x'")
+    assert hint_for(reader, {}) == "Remove it with RESET."
 
 
 def test_spellings(waiting):
