@@ -17,7 +17,7 @@ typedef enum FormatFeature
 	FORMAT_LINES = 1 << 7, /* messages are lines of text, which can be batched */
 	FORMAT_FIXED_GUCS = 1 << 8, /* values are printed under fixed settings, not the session's */
 
-	/* The rest are habits of the plugin that a format stands in for. */
+	/* The rest copy the behavior of the plugin that a format stands in for. */
 	FORMAT_DECLARES_IDENTITY = 1 << 9, /* old rows are found by the named table's identity */
 	FORMAT_TOLERATES_NO_IDENTITY = 1 << 10, /* a change without an identity is only warned of */
 	FORMAT_TOLERATES_MISSING_PUBLICATION = 1 << 11, /* so is a publication missing at start */

@@ -34,7 +34,10 @@ typedef struct TxnStep
 	TimestampTz prepare_time; /* in a rollback */
 } TxnStep;
 
-/* A running format.  Each has this as the first member of its own state. */
+/*
+ * The state of a running format, whose own struct has this as its first member.
+ * start() sets the flags, which tell the engine what the client asked for.
+ */
 typedef struct Formatter
 {
 	const Options *options;
@@ -43,10 +46,11 @@ typedef struct Formatter
 	bool asks_for_streaming;
 	bool asks_for_two_phase;
 	bool applied_before_commit; /* the consumer takes locks as changes are streamed */
-	const XLogRecPtr *change_lsn; /* of the change in hand; set after start() */
-	TransactionId subtransaction; /* that made the change in hand */
+	const XLogRecPtr *change_lsn; /* of the current change; set after start() */
+	TransactionId subtransaction; /* that made the current change */
 } Formatter;
 
+/* What a format declares about itself, and its callbacks. */
 typedef struct Format
 {
 	const char *name;
@@ -65,9 +69,10 @@ typedef struct Format
 	bool (*wants_table)(Formatter *self, const char *schema, const char *table);
 	bool (*wants_origin)(Formatter *self, RepOriginId origin);
 
-	/* Sets shape->encoding, in the current memory context. */
+	/* Precomputes what a shape's rows need as shape->encoding, in the current memory context. */
 	void (*prepare)(Formatter *self, Shape *shape);
 
+	/* These and the rest write to the Writer, and end their own messages. */
 	void (*begin)(Formatter *self, ReorderBufferTXN *txn);
 	void (*commit)(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn);
 

@@ -30,55 +30,58 @@ typedef struct SentDescription
 	size_t length;
 } SentDescription;
 
-/* Names are hashed, since a collision only repeats a description. */
-typedef struct NameHolder
+/* Finds a description by the hash of its name.  A collision only makes us repeat one. */
+typedef struct NameEntry
 {
 	uint64 name;
 	SentDescription *description;
-} NameHolder;
+} NameEntry;
 
 struct SentDescriptions
 {
 	MemoryContext context;
 	HTAB *entries;
-	HTAB *holders; /* one for each entry */
-	long sweep_at;
+	HTAB *by_name; /* one for each entry */
+	long sweep_at; /* the number of entries at which to look for dropped tables */
 };
 
+/* Creates a hash table in the current memory context. */
 static HTAB *
-create_table(size_t keysize, size_t entrysize)
+create_hash(size_t keysize, size_t entrysize)
 {
 	HASHCTL control = {.keysize = keysize, .entrysize = entrysize, .hcxt = CurrentMemoryContext};
 
-	return hash_create("filterdecode announced",
+	return hash_create("filterdecode sent descriptions",
 					   16,
 					   &control,
 					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
+/* Creates an empty set, which lasts as long as the current memory context. */
 SentDescriptions *
 sent_descriptions_create(void)
 {
 	SentDescriptions *sent = palloc(sizeof(SentDescriptions));
 
 	sent->context = CurrentMemoryContext;
-	sent->entries = create_table(sizeof(DescriptionKey), sizeof(SentDescription));
-	sent->holders = create_table(sizeof(uint64), sizeof(NameHolder));
+	sent->entries = create_hash(sizeof(DescriptionKey), sizeof(SentDescription));
+	sent->by_name = create_hash(sizeof(uint64), sizeof(NameEntry));
 	sent->sweep_at = MIN_SWEEP_SIZE;
 	return sent;
 }
 
+/* Removes a description from both hash tables. */
 static void
-forget(SentDescriptions *sent, SentDescription *entry)
+remove_entry(SentDescriptions *sent, SentDescription *entry)
 {
 	pfree(entry->description);
-	(void) hash_search(sent->holders, &entry->name, HASH_REMOVE, NULL);
+	(void) hash_search(sent->by_name, &entry->name, HASH_REMOVE, NULL);
 	(void) hash_search(sent->entries, &entry->key, HASH_REMOVE, NULL);
 }
 
-/* Otherwise tables that come and go would add up. */
+/* Removes the descriptions of dropped relations, or tables that come and go would add up. */
 static void
-forget_dropped(SentDescriptions *sent)
+remove_dropped(SentDescriptions *sent)
 {
 	HASH_SEQ_STATUS scan;
 	SentDescription *entry;
@@ -89,17 +92,19 @@ forget_dropped(SentDescriptions *sent)
 		Oid relid = OidIsValid(entry->key.view) ? entry->key.view : entry->key.relid;
 
 		if (!rel_exists(relid))
-			forget(sent, entry);
+			remove_entry(sent, entry);
 	}
 	sent->sweep_at = Max(MIN_SWEEP_SIZE, 2 * hash_get_num_entries(sent->entries));
 }
 
+/* Hashes a string. */
 static uint64
 hash_text(const char *text, uint64 seed)
 {
 	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), seed);
 }
 
+/* Hashes the names by which a consumer knows a shape. */
 static uint64
 hash_name(const Shape *shape)
 {
@@ -108,22 +113,23 @@ hash_name(const Shape *shape)
 	return shape->view_name ? hash_text(shape->view_name, table) : table;
 }
 
+/* Stores a description, in place of any other that has the same name. */
 static void
-remember(SentDescriptions *sent, DescriptionKey key, const Shape *shape,
-		 const Fragment *description)
+add_entry(SentDescriptions *sent, DescriptionKey key, const Shape *shape,
+		  const Fragment *description)
 {
 	uint64 name = hash_name(shape);
-	NameHolder *holder = hash_search(sent->holders, &name, HASH_FIND, NULL);
+	NameEntry *name_entry = hash_search(sent->by_name, &name, HASH_FIND, NULL);
 	char *copy = MemoryContextAlloc(sent->context, description->length);
 	SentDescription *entry;
 
-	if (holder != NULL)
-		forget(sent, holder->description);
+	if (name_entry != NULL)
+		remove_entry(sent, name_entry->description);
 	memcpy(copy, description->data, description->length);
 	entry = hash_search(sent->entries, &key, HASH_ENTER, NULL);
 	*entry = (SentDescription){key, name, copy, description->length};
-	holder = hash_search(sent->holders, &name, HASH_ENTER, NULL);
-	holder->description = entry;
+	name_entry = hash_search(sent->by_name, &name, HASH_ENTER, NULL);
+	name_entry->description = entry;
 }
 
 /* Records the description, and returns whether it is news to the consumer. */
@@ -138,9 +144,9 @@ sent_descriptions_update(SentDescriptions *sent, const Shape *shape, const Fragm
 		return false;
 
 	if (entry != NULL)
-		forget(sent, entry);
+		remove_entry(sent, entry);
 	else if (hash_get_num_entries(sent->entries) >= sent->sweep_at)
-		forget_dropped(sent);
-	remember(sent, key, shape, description);
+		remove_dropped(sent);
+	add_entry(sent, key, shape, description);
 	return true;
 }

@@ -21,6 +21,7 @@
 /* After a huge value, give the memory back. */
 #define MAX_IDLE_BYTES (16 * BATCH_BYTES)
 
+/* Sets up a writer, with its buffer in the current memory context. */
 void
 writer_init(Writer *writer, bool batching, WriterSink sink, void *sink_arg)
 {
@@ -28,6 +29,7 @@ writer_init(Writer *writer, bool batching, WriterSink sink, void *sink_arg)
 	initStringInfo(&writer->buffer);
 }
 
+/* Enlarges the buffer for writer_reserve(), up to the size of the largest message. */
 void
 writer_grow(StringInfo buffer, size_t needed)
 {
@@ -40,6 +42,7 @@ writer_grow(StringInfo buffer, size_t needed)
 	buffer->maxlen = Min(buffer->maxlen, (int) MAX_MESSAGE_BYTES);
 }
 
+/* Passes the buffer to the sink as one message, and empties it. */
 static void
 send_buffer(Writer *writer, bool positioned)
 {

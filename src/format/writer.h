@@ -7,7 +7,7 @@
 
 #include "lib/stringinfo.h"
 
-/* "positioned" is false for a message whose LSN a client must not confirm. */
+/* Sends one message.  "positioned" is false if a client must not confirm its LSN. */
 typedef void (*WriterSink)(void *arg, const char *data, int length, bool positioned);
 
 typedef struct Writer
@@ -27,8 +27,9 @@ extern void writer_rewind(Writer *writer, int length);
 extern void writer_grow(StringInfo buffer, size_t needed);
 
 /*
- * Encoders write through a cursor: reserve at least as much as they will
- * write, write, and commit the cursor.
+ * Makes room for "needed" more bytes, and returns a cursor to write them at.
+ * Pass the advanced cursor to writer_commit().  Unlike the StringInfo
+ * functions, these keep no terminating zero.
  */
 static inline char *
 writer_reserve(StringInfo buffer, size_t needed)
@@ -38,12 +39,14 @@ writer_reserve(StringInfo buffer, size_t needed)
 	return buffer->data + buffer->len;
 }
 
+/* Makes what was written up to the cursor part of the buffer. */
 static inline void
 writer_commit(StringInfo buffer, const char *cursor)
 {
 	buffer->len = (int) (cursor - buffer->data);
 }
 
+/* Appends bytes. */
 static inline void
 writer_append(StringInfo buffer, const char *data, size_t length)
 {
@@ -53,6 +56,7 @@ writer_append(StringInfo buffer, const char *data, size_t length)
 	memcpy(cursor, data, length);
 }
 
+/* Appends one byte. */
 static inline void
 writer_append_char(StringInfo buffer, char c)
 {
@@ -62,7 +66,11 @@ writer_append_char(StringInfo buffer, char c)
 #define writer_append_literal(buffer, literal)                                                     \
 	writer_append(buffer, "" literal, sizeof(literal) - 1)
 
-/* Each item since "start" has a comma before it; the first one's becomes "opening". */
+/*
+ * Puts brackets around the items written since offset "start".  Each was
+ * written with a leading comma, which saves a test for each; the first comma
+ * becomes "opening".
+ */
 static inline void
 writer_enclose_list(StringInfo buffer, int start, char opening, char closing)
 {
@@ -83,6 +91,7 @@ typedef struct Fragment
 
 extern Fragment writer_take_fragment(StringInfo scratch);
 
+/* Appends a fragment.  Copies of a fixed size compile to a few instructions. */
 static inline void
 writer_append_fragment(StringInfo buffer, const Fragment *fragment)
 {

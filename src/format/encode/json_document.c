@@ -14,7 +14,7 @@
 
 #define BYTES_PER_INTERRUPT_CHECK 0x100000
 
-/* Drops the white space between tokens, which could break the line. */
+/* Writes a json value without the white space between tokens, which could break the line. */
 void
 json_write_json(StringInfo out, const char *text, size_t length)
 {
@@ -38,17 +38,18 @@ json_write_json(StringInfo out, const char *text, size_t length)
 }
 
 /* A place among a container's children, which can only be read in order. */
-typedef struct Child
+typedef struct JsonbCursor
 {
 	const JEntry *entry;
 	const char *base;
 	uint32 offset;
-} Child;
+} JsonbCursor;
 
 static void write_container(StringInfo out, const JsonbContainer *container, bool spaced);
 
+/* Writes the element, key or value at the cursor, and advances it. */
 static pg_attribute_always_inline void
-write_next(StringInfo out, Child *child, bool spaced)
+write_next(StringInfo out, JsonbCursor *child, bool spaced)
 {
 	JEntry entry = *child->entry++;
 	uint32 start = child->offset;
@@ -71,6 +72,7 @@ write_next(StringInfo out, Child *child, bool spaced)
 		writer_append_literal(out, "null");
 }
 
+/* Writes a comma or colon, with a space after it if asked. */
 static inline void
 write_separator(StringInfo out, char separator, bool spaced)
 {
@@ -81,15 +83,18 @@ write_separator(StringInfo out, char separator, bool spaced)
 	writer_commit(out, cursor + 1 + spaced);
 }
 
-/* An object stores all its keys, and then all its values. */
+/*
+ * Writes an array, an object or a lone scalar.  An object stores all its keys
+ * and then all its values, so it takes two cursors.
+ */
 static void
 write_container(StringInfo out, const JsonbContainer *container, bool spaced)
 {
 	bool is_object = JsonContainerIsObject(container);
 	size_t count = JsonContainerSize(container);
-	Child key = {container->children,
-				 (const char *) (container->children + (is_object ? 2 * count : count))};
-	Child value = key;
+	JsonbCursor key = {container->children,
+					   (const char *) (container->children + (is_object ? 2 * count : count))};
+	JsonbCursor value = key;
 
 	if (JsonContainerIsScalar(container))
 	{
@@ -116,8 +121,9 @@ write_container(StringInfo out, const JsonbContainer *container, bool spaced)
 }
 
 /*
- * "data" follows the varlena header.  With "spaced", the text is jsonb_out()'s.
- * The server's iterator would allocate for each container and each number.
+ * Writes a jsonb value; "data" follows the varlena header.  With "spaced", the
+ * text is jsonb_out()'s.  We walk the stored form ourselves, because the
+ * server's iterator allocates for each container and each number.
  */
 void
 json_write_jsonb(StringInfo out, const char *data, size_t length, bool spaced)

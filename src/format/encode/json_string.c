@@ -25,9 +25,10 @@
 #define BLOCK ((size_t) 16)
 #define LONGEST_ESCAPE 6
 
-/* The worst case is reserved a stretch at a time, not for a whole value. */
-#define STRETCH ((size_t) 4096)
+/* The worst case is reserved a chunk at a time, not for a whole value. */
+#define CHUNK ((size_t) 4096)
 
+/* Must this byte be escaped in a JSON string? */
 static inline bool
 needs_escape(unsigned char c)
 {
@@ -63,6 +64,7 @@ find_escapes(const char *text)
 #endif
 }
 
+/* Writes the escape sequence for a byte that needs one. */
 static inline char *
 write_escape(char *cursor, unsigned char c)
 {
@@ -88,6 +90,7 @@ write_escape(char *cursor, unsigned char c)
 	return cursor;
 }
 
+/* Copies and escapes text a byte at a time. */
 static inline char *
 write_bytes(char *cursor, const char *text, const char *end)
 {
@@ -101,7 +104,10 @@ write_bytes(char *cursor, const char *text, const char *end)
 	return cursor;
 }
 
-/* Copies whole blocks from within this one, so two must be readable. */
+/*
+ * Copies and escapes one block.  It copies BLOCK bytes from anywhere within it,
+ * so two blocks must be readable.
+ */
 static inline char *
 write_block(char *cursor, const char *text)
 {
@@ -120,7 +126,10 @@ write_block(char *cursor, const char *text)
 	return cursor + (BLOCK - done);
 }
 
-/* Subtracting sets the high bit of a byte that is too small. */
+/*
+ * Does any of these eight bytes need an escape?  Subtracting sets the high bit
+ * of a byte that is too small.
+ */
 static inline bool
 word_needs_escape(uint64 word)
 {
@@ -131,7 +140,10 @@ word_needs_escape(uint64 word)
 	return ((control_or_quote | backslash) & ~word & (ones * 0x80)) != 0;
 }
 
-/* Copies "width" bytes from each end, which together cover the text. */
+/*
+ * Copies "width" bytes from each end of the text, which together cover it.
+ * Returns false if any needs an escape, and the copy is then useless.
+ */
 static pg_attribute_always_inline bool
 copy_ends_if_plain(char *cursor, const char *text, size_t length, size_t width)
 {
@@ -147,7 +159,7 @@ copy_ends_if_plain(char *cursor, const char *text, size_t length, size_t width)
 	return !word_needs_escape(head) && !word_needs_escape(tail);
 }
 
-/* For less than two blocks, without reading past the end. */
+/* Does the same for any text shorter than two blocks, without reading past its end. */
 static pg_attribute_always_inline bool
 copy_short_if_plain(char *cursor, const char *text, size_t length)
 {
@@ -160,8 +172,9 @@ copy_short_if_plain(char *cursor, const char *text, size_t length)
 	return length >= 2 && copy_ends_if_plain(cursor, text, length, 2);
 }
 
+/* Copies and escapes text, for which reserve_chunk() has made room. */
 static inline char *
-write_stretch(char *cursor, const char *text, size_t length)
+write_chunk(char *cursor, const char *text, size_t length)
 {
 	for (; length >= 2 * BLOCK; text += BLOCK, length -= BLOCK)
 		cursor = write_block(cursor, text);
@@ -170,12 +183,14 @@ write_stretch(char *cursor, const char *text, size_t length)
 	return write_bytes(cursor, text, text + length);
 }
 
+/* Makes room for text in which every byte might need the longest escape. */
 static inline char *
-reserve_stretch(StringInfo out, size_t length)
+reserve_chunk(StringInfo out, size_t length)
 {
 	return writer_reserve(out, length * LONGEST_ESCAPE + 2 * BLOCK);
 }
 
+/* The general case of json_write_string(). */
 static pg_noinline void
 write_any_string(StringInfo out, const char *text, size_t length)
 {
@@ -183,17 +198,20 @@ write_any_string(StringInfo out, const char *text, size_t length)
 
 	*cursor = '"';
 	writer_commit(out, cursor + 1);
-	for (; length > STRETCH; text += STRETCH, length -= STRETCH)
+	for (; length > CHUNK; text += CHUNK, length -= CHUNK)
 	{
 		CHECK_FOR_INTERRUPTS();
-		writer_commit(out, write_stretch(reserve_stretch(out, STRETCH), text, STRETCH));
+		writer_commit(out, write_chunk(reserve_chunk(out, CHUNK), text, CHUNK));
 	}
-	cursor = write_stretch(reserve_stretch(out, length), text, length);
+	cursor = write_chunk(reserve_chunk(out, length), text, length);
 	*cursor = '"';
 	writer_commit(out, cursor + 1);
 }
 
-/* Most strings are short and plain, and for them this calls nothing. */
+/*
+ * Writes text as a quoted JSON string.  Most are short and need no escape, and
+ * for those this calls no function.
+ */
 void
 json_write_string(StringInfo out, const char *text, size_t length)
 {

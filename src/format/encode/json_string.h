@@ -9,13 +9,14 @@
 
 extern void json_write_string(StringInfo out, const char *text, size_t length);
 
+/* The same for a zero-terminated string. */
 static inline void
 json_write_cstring(StringInfo out, const char *text)
 {
 	json_write_string(out, text, strlen(text));
 }
 
-/* For a string of at most "room" bytes that needs no escapes. */
+/* Opens a string of at most "room" bytes that need no escapes, and returns the cursor. */
 static inline char *
 json_open_quote(StringInfo out, size_t room)
 {
@@ -25,6 +26,7 @@ json_open_quote(StringInfo out, size_t room)
 	return cursor + 1;
 }
 
+/* Closes such a string at the cursor, and commits it. */
 static inline void
 json_close_quote(StringInfo out, char *cursor)
 {

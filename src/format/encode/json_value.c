@@ -1,7 +1,9 @@
 /*
  * json_value.c
- *		Writes a value of any type as to_jsonb() would.
+ *		Writes a value of any type as to_jsonb() would, or as a string of its text form.
  *
+ * json_value_prepare() picks a JsonValueWriter for a type, once for a plan.
+ * Common types have one of their own; the rest go through their output function.
  * Unlike to_jsonb() this never runs a cast to json, which may be user's code.
  */
 #include "postgres.h"
@@ -29,12 +31,14 @@
 #include "lookup/type_components.h"
 #include "lookup/type_lookup.h"
 
+/* JsonType.details of an array. */
 typedef struct ArrayDetails
 {
 	JsonType element;
 	ArrayMetaState layout;
 } ArrayDetails;
 
+/* JsonType.details of a row type. */
 typedef struct RecordDetails
 {
 	Oid rowtype;
@@ -42,6 +46,7 @@ typedef struct RecordDetails
 	JsonType fields[FLEXIBLE_ARRAY_MEMBER];
 } RecordDetails;
 
+/* Writes true or false. */
 static void
 write_bool(StringInfo out, Datum value, const JsonType *type)
 {
@@ -51,51 +56,61 @@ write_bool(StringInfo out, Datum value, const JsonType *type)
 		writer_append_literal(out, "false");
 }
 
+/* Writes a smallint as a number. */
 static void
 write_int2(StringInfo out, Datum value, const JsonType *type)
 {
 	scalar_append_int(out, DatumGetInt16(value));
 }
 
+/* Writes an integer as a number. */
 static void
 write_int4(StringInfo out, Datum value, const JsonType *type)
 {
 	scalar_append_int(out, DatumGetInt32(value));
 }
 
+/* Writes a bigint as a number. */
 static void
 write_int8(StringInfo out, Datum value, const JsonType *type)
 {
 	scalar_append_int(out, DatumGetInt64(value));
 }
 
+/* Writes a Boolean as a string of what boolout() gives. */
 static void
 write_bool_quoted(StringInfo out, Datum value, const JsonType *type)
 {
 	writer_append(out, DatumGetBool(value) ? "\"t\"" : "\"f\"", 3);
 }
 
+/* Writes a smallint as a string. */
 static void
 write_int2_quoted(StringInfo out, Datum value, const JsonType *type)
 {
 	json_close_quote(out, scalar_int(json_open_quote(out, SCALAR_ROOM), DatumGetInt16(value)));
 }
 
+/* Writes an integer as a string. */
 static void
 write_int4_quoted(StringInfo out, Datum value, const JsonType *type)
 {
 	json_close_quote(out, scalar_int(json_open_quote(out, SCALAR_ROOM), DatumGetInt32(value)));
 }
 
+/* Writes a bigint as a string. */
 static void
 write_int8_quoted(StringInfo out, Datum value, const JsonType *type)
 {
 	json_close_quote(out, scalar_int(json_open_quote(out, SCALAR_ROOM), DatumGetInt64(value)));
 }
 
-/* JSON has no number for NaN or infinity, and jsonb no negative zero. */
+/*
+ * Writes a zero, NaN or infinity, and returns false for anything else.  JSON
+ * has no number for the last two, and jsonb has no negative zero.
+ */
 static bool
-write_odd_float(StringInfo out, double value)
+write_special_float(StringInfo out, double value)
 {
 	if (value == 0)
 		writer_append_char(out, '0');
@@ -106,10 +121,11 @@ write_odd_float(StringInfo out, double value)
 	return true;
 }
 
+/* Writes a real with the fewest digits that read back exactly. */
 static void
 write_float4(StringInfo out, Datum value, const JsonType *type)
 {
-	if (!write_odd_float(out, DatumGetFloat4(value)))
+	if (!write_special_float(out, DatumGetFloat4(value)))
 	{
 		char *cursor = writer_reserve(out, FLOAT_SHORTEST_DECIMAL_LEN);
 
@@ -117,10 +133,11 @@ write_float4(StringInfo out, Datum value, const JsonType *type)
 	}
 }
 
+/* The same for double precision. */
 static void
 write_float8(StringInfo out, Datum value, const JsonType *type)
 {
-	if (!write_odd_float(out, DatumGetFloat8(value)))
+	if (!write_special_float(out, DatumGetFloat8(value)))
 	{
 		char *cursor = writer_reserve(out, DOUBLE_SHORTEST_DECIMAL_LEN);
 
@@ -128,6 +145,7 @@ write_float8(StringInfo out, Datum value, const JsonType *type)
 	}
 }
 
+/* Writes a numeric.  NaN and the infinities are always strings. */
 static inline void
 write_any_numeric(StringInfo out, Datum value, bool quoted)
 {
@@ -141,18 +159,21 @@ write_any_numeric(StringInfo out, Datum value, bool quoted)
 		writer_commit(out, scalar_numeric(writer_reserve(out, room), &parts));
 }
 
+/* Writes a numeric as a number, if it is one. */
 static void
 write_numeric(StringInfo out, Datum value, const JsonType *type)
 {
 	write_any_numeric(out, value, false);
 }
 
+/* Writes a numeric as a string. */
 static void
 write_numeric_quoted(StringInfo out, Datum value, const JsonType *type)
 {
 	write_any_numeric(out, value, true);
 }
 
+/* Writes a value that is stored as text, as a string. */
 static void
 write_text(StringInfo out, Datum value, const JsonType *type)
 {
@@ -161,6 +182,7 @@ write_text(StringInfo out, Datum value, const JsonType *type)
 	json_write_string(out, VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text));
 }
 
+/* Writes a bytea as a string in the hex format. */
 static void
 write_bytea(StringInfo out, Datum value, const JsonType *type)
 {
@@ -174,13 +196,17 @@ write_bytea(StringInfo out, Datum value, const JsonType *type)
 	json_close_quote(out, cursor + hex_encode(VARDATA_ANY(bytes), length, cursor));
 }
 
+/* Writes a uuid as a string. */
 static void
 write_uuid(StringInfo out, Datum value, const JsonType *type)
 {
 	json_close_quote(out, scalar_uuid(json_open_quote(out, SCALAR_ROOM), DatumGetUUIDP(value)));
 }
 
-/* "cursor" is NULL for the years that the server must print. */
+/*
+ * Closes the string of a date or timestamp at the cursor.  If that is NULL, the
+ * value was out of scalar.c's range, and the server prints it.
+ */
 static inline void
 finish_datetime(StringInfo out, char *cursor, Datum value, Oid type)
 {
@@ -193,6 +219,7 @@ finish_datetime(StringInfo out, char *cursor, Datum value, Oid type)
 		json_write_cstring(out, JsonEncodeDateTime(text, value, type, &utc));
 }
 
+/* Writes a date in ISO 8601. */
 static void
 write_date(StringInfo out, Datum value, const JsonType *type)
 {
@@ -202,12 +229,14 @@ write_date(StringInfo out, Datum value, const JsonType *type)
 					DATEOID);
 }
 
+/* Writes a time in ISO 8601. */
 static void
 write_time(StringInfo out, Datum value, const JsonType *type)
 {
 	json_close_quote(out, scalar_time(json_open_quote(out, SCALAR_ROOM), DatumGetTimeADT(value)));
 }
 
+/* Writes a timestamp in ISO 8601. */
 static void
 write_timestamp(StringInfo out, Datum value, const JsonType *type)
 {
@@ -219,7 +248,7 @@ write_timestamp(StringInfo out, Datum value, const JsonType *type)
 					TIMESTAMPOID);
 }
 
-/* "type" is not used. */
+/* Writes a timestamptz in ISO 8601 and in UTC.  "type" may be NULL. */
 void
 json_write_timestamptz(StringInfo out, Datum value, const JsonType *type)
 {
@@ -232,6 +261,7 @@ json_write_timestamptz(StringInfo out, Datum value, const JsonType *type)
 	finish_datetime(out, cursor, value, TIMESTAMPTZOID);
 }
 
+/* Writes a json value as nested JSON. */
 static void
 write_json(StringInfo out, Datum value, const JsonType *type)
 {
@@ -240,6 +270,7 @@ write_json(StringInfo out, Datum value, const JsonType *type)
 	json_write_json(out, VARDATA_ANY(json), VARSIZE_ANY_EXHDR(json));
 }
 
+/* Writes a jsonb value as nested JSON. */
 static void
 write_jsonb(StringInfo out, Datum value, const JsonType *type)
 {
@@ -248,6 +279,7 @@ write_jsonb(StringInfo out, Datum value, const JsonType *type)
 	json_write_jsonb(out, VARDATA_ANY(jsonb), VARSIZE_ANY_EXHDR(jsonb), false);
 }
 
+/* Writes a string of what the output function gives.  type->details is a TypeOutput. */
 void
 json_write_printed(StringInfo out, Datum value, const JsonType *type)
 {
@@ -257,20 +289,26 @@ json_write_printed(StringInfo out, Datum value, const JsonType *type)
 	pfree(text);
 }
 
-/* Restoring the settings brings back the session's time zone and date style too. */
+/*
+ * The same for a type whose text depends on settings that only
+ * fixed_gucs_push() fixes, such as search_path.  Popping those also resets the
+ * variables that our caller fixed for the whole row, so we save and restore
+ * them.
+ */
 static void
 write_printed_under_all_fixed_gucs(StringInfo out, Datum value, const JsonType *type)
 {
-	OutputGucs of_the_row;
-	int settings_level;
+	OutputGucs saved;
+	int guc_nest_level;
 
-	fixed_gucs_assign(&of_the_row);
-	settings_level = fixed_gucs_push();
+	fixed_gucs_assign(&saved);
+	guc_nest_level = fixed_gucs_push();
 	json_write_printed(out, value, type);
-	fixed_gucs_pop(settings_level);
-	fixed_gucs_restore(&of_the_row);
+	fixed_gucs_pop(guc_nest_level);
+	fixed_gucs_restore(&saved);
 }
 
+/* Writes an element or a field, which may be NULL. */
 static inline void
 write_nullable(StringInfo out, Datum value, bool isnull, const JsonType *type)
 {
@@ -280,6 +318,7 @@ write_nullable(StringInfo out, Datum value, bool isnull, const JsonType *type)
 		type->write(out, value, type);
 }
 
+/* Writes one dimension of an array, and recursively those inside it. */
 static void
 write_dimension(StringInfo out, ArrayIterator elements, const int *sizes, int ndimensions,
 				const JsonType *element)
@@ -301,6 +340,7 @@ write_dimension(StringInfo out, ArrayIterator elements, const int *sizes, int nd
 	writer_append_char(out, ']');
 }
 
+/* Writes an array as nested JSON arrays.  Its lower bounds are lost. */
 static void
 write_array(StringInfo out, Datum value, const JsonType *type)
 {
@@ -313,6 +353,7 @@ write_array(StringInfo out, Datum value, const JsonType *type)
 	array_free_iterator(elements);
 }
 
+/* Writes a value of a row type as an object. */
 static void
 write_record(StringInfo out, Datum value, const JsonType *type)
 {
@@ -343,7 +384,7 @@ write_record(StringInfo out, Datum value, const JsonType *type)
 	pfree(values);
 }
 
-/* Returns NULL unless the type is one of those that need no details. */
+/* Returns the writer of a common type that needs no details, or NULL for any other type. */
 JsonValueWriter
 json_value_direct_writer(Oid type, bool quote_big_numbers)
 {
@@ -418,6 +459,7 @@ direct_text_writer(Oid type)
 	}
 }
 
+/* Prepares the writer of an array, given its element type. */
 static JsonType
 prepare_array(Oid element, JsonValueContext *context)
 {

@@ -1,6 +1,6 @@
 /*
  * json_value.h
- *		Writes a value of any type as to_jsonb() would.
+ *		Writes a value of any type as to_jsonb() would, or as a string of its text form.
  */
 #ifndef FILTERDECODE_JSON_VALUE_H
 #define FILTERDECODE_JSON_VALUE_H
@@ -10,12 +10,15 @@
 #include "format/writer.h"
 
 typedef struct JsonType JsonType;
+
+/* Appends a value that is not NULL. */
 typedef void (*JsonValueWriter)(StringInfo out, Datum value, const JsonType *type);
 
+/* How the values of one type are written. */
 struct JsonType
 {
 	JsonValueWriter write;
-	void *details;
+	void *details; /* whatever "write" needs */
 };
 
 /* What the caller asks of the types that it prepares, and what it learns. */

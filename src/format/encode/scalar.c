@@ -44,6 +44,7 @@ static const char hex_pairs[] =
 	SIXTEEN_PAIRS("c") SIXTEEN_PAIRS("d") SIXTEEN_PAIRS("e") SIXTEEN_PAIRS("f");
 /* clang-format on */
 
+/* Writes a number below 100 as two digits. */
 static inline char *
 two_digits(char *cursor, size_t value)
 {
@@ -51,12 +52,14 @@ two_digits(char *cursor, size_t value)
 	return cursor + 2;
 }
 
+/* Writes a number below 10000 as four digits. */
 static inline char *
 four_digits(char *cursor, uint32 value)
 {
 	return two_digits(two_digits(cursor, value / 100), value % 100);
 }
 
+/* Writes two bytes in hexadecimal. */
 static inline char *
 four_hex_digits(char *cursor, const unsigned char *bytes)
 {
@@ -68,6 +71,7 @@ four_hex_digits(char *cursor, const unsigned char *bytes)
 	return cursor + 4;
 }
 
+/* Prints a uuid. */
 char *
 scalar_uuid(char *cursor, const pg_uuid_t *uuid)
 {
@@ -82,6 +86,7 @@ scalar_uuid(char *cursor, const pg_uuid_t *uuid)
 	return four_hex_digits(four_hex_digits(cursor, bytes + 12), bytes + 14);
 }
 
+/* Writes a number as printf's %X would. */
 static char *
 upper_hex(char *cursor, uint32 value)
 {
@@ -94,6 +99,7 @@ upper_hex(char *cursor, uint32 value)
 	return cursor;
 }
 
+/* Prints an LSN. */
 char *
 scalar_lsn(char *cursor, uint64 lsn)
 {
@@ -102,6 +108,7 @@ scalar_lsn(char *cursor, uint64 lsn)
 	return upper_hex(cursor, (uint32) lsn);
 }
 
+/* Prints a time of day, without trailing zeros in its fraction. */
 char *
 scalar_time(char *cursor, TimeADT time)
 {
@@ -123,6 +130,7 @@ scalar_time(char *cursor, TimeADT time)
 	return cursor;
 }
 
+/* Prints a date, or returns NULL if it is outside the years 1 to 9999. */
 char *
 scalar_date(char *cursor, DateADT date)
 {
@@ -140,6 +148,7 @@ scalar_date(char *cursor, DateADT date)
 	return two_digits(cursor, day);
 }
 
+/* Prints a timestamp with "separator" before the time, or returns NULL as scalar_date() does. */
 char *
 scalar_timestamp(char *cursor, Timestamp timestamp, char separator)
 {
@@ -158,6 +167,7 @@ scalar_timestamp(char *cursor, Timestamp timestamp, char separator)
 	return scalar_time(cursor, time);
 }
 
+/* Reads an int16 that may be unaligned. */
 static inline int16
 load_int16(const char *data)
 {
@@ -167,7 +177,10 @@ load_int16(const char *data)
 	return value;
 }
 
-/* "data" follows the varlena header.  Returns the room that printing needs. */
+/*
+ * Decodes a numeric's header; "data" follows the varlena header.  Returns the
+ * room that scalar_numeric() needs.
+ */
 size_t
 scalar_numeric_parts(const char *data, size_t length, NumericParts *parts)
 {
@@ -196,7 +209,7 @@ scalar_numeric_parts(const char *data, size_t length, NumericParts *parts)
 	return (size_t) Max(parts->weight, 0) * NUMERIC_GROUP + parts->scale + SCALAR_ROOM;
 }
 
-/* Zero groups at either end are not stored. */
+/* Returns one base-10000 digit of a numeric.  Zeros at either end are not stored. */
 static inline uint32
 numeric_group(const NumericParts *parts, int index)
 {
@@ -204,6 +217,7 @@ numeric_group(const NumericParts *parts, int index)
 												: 0;
 }
 
+/* Prints a numeric as numeric_out() does. */
 char *
 scalar_numeric(char *cursor, const NumericParts *parts)
 {

@@ -30,12 +30,14 @@ scalar_unpack(Datum value)
  */
 #define SCALAR_ROOM 64
 
+/* Prints an integer. */
 static inline char *
 scalar_int(char *cursor, int64 value)
 {
 	return cursor + pg_lltoa(value, cursor);
 }
 
+/* Appends an integer to a buffer. */
 static inline void
 scalar_append_int(StringInfo out, int64 value)
 {
@@ -64,6 +66,7 @@ typedef struct NumericParts
 extern size_t scalar_numeric_parts(const char *data, size_t length, NumericParts *parts);
 extern char *scalar_numeric(char *cursor, const NumericParts *parts);
 
+/* Appends a numeric to a buffer. */
 static inline void
 scalar_append_numeric(StringInfo out, const void *detoasted)
 {

@@ -25,7 +25,10 @@ struct Transcoder
 	FmgrInfo conversion; /* not set up if there is none */
 };
 
-/* Returns NULL in a UTF-8 database.  Needs a transaction, unlike the rest. */
+/*
+ * Looks up the conversion to UTF-8, or returns NULL in a UTF-8 database.  Only
+ * this function needs a transaction.
+ */
 Transcoder *
 transcode_create(void)
 {
@@ -43,6 +46,7 @@ transcode_create(void)
 	return transcoder;
 }
 
+/* Writes one UTF-16 code unit as a \u escape. */
 static void
 write_code_unit(StringInfo out, pg_wchar unit)
 {
@@ -55,6 +59,7 @@ write_code_unit(StringInfo out, pg_wchar unit)
 	writer_commit(out, cursor);
 }
 
+/* Writes zero-terminated UTF-8 as \u escapes, with surrogate pairs where needed. */
 static void
 write_code_points(StringInfo out, const unsigned char *utf8)
 {
@@ -71,7 +76,7 @@ write_code_points(StringInfo out, const unsigned char *utf8)
 	}
 }
 
-/* Returns false if the character has no equivalent. */
+/* Writes one character of the database's encoding.  Returns false if Unicode has none for it. */
 static bool
 write_character(Transcoder *transcoder, StringInfo out, const char *text, int length)
 {
@@ -92,6 +97,7 @@ write_character(Transcoder *transcoder, StringInfo out, const char *text, int le
 	return true;
 }
 
+/* Deals with an untranslatable character: raises an error, or writes U+FFFD. */
 static void
 write_replacement(StringInfo out, Untranslatable mode)
 {
@@ -102,6 +108,7 @@ write_replacement(StringInfo out, Untranslatable mode)
 	write_code_unit(out, REPLACEMENT_CHARACTER);
 }
 
+/* Counts the ASCII bytes at the start of the text. */
 static int
 ascii_prefix(const char *text, int length)
 {

@@ -37,6 +37,7 @@ typedef struct PgoutputShape
 	WireType columns[FLEXIBLE_ARRAY_MEMBER];
 } PgoutputShape;
 
+/* Format.start callback. */
 static Formatter *
 pgoutput_start(const Options *options, Writer *writer)
 {
@@ -53,13 +54,14 @@ pgoutput_start(const Options *options, Writer *writer)
 	return &self->base;
 }
 
+/* Format.prepare callback: builds a shape's Relation message and picks its value writers. */
 static void
 pgoutput_prepare(Formatter *base, Shape *shape)
 {
 	PgoutputFormatter *self = (PgoutputFormatter *) base;
 	PgoutputShape *encoding =
 		palloc(offsetof(PgoutputShape, columns) + shape->ncolumns * sizeof(WireType));
-	AnnouncedKey key = pgoutput_key_choose(shape, base->options);
+	RelationKey key = pgoutput_key_choose(shape, base->options);
 
 	encoding->description = pgoutput_relation_prepare(self->sent, shape, &key);
 	encoding->old_label = key.identity == REPLICA_IDENTITY_FULL ? TUPLE_OLD_ROW : TUPLE_OLD_KEY;
@@ -75,7 +77,7 @@ pgoutput_prepare(Formatter *base, Shape *shape)
 
 /* Ends a message that opens a transaction, and adds the Origin if it has one. */
 static void
-end_opening(Writer *writer, RepOriginId origin, XLogRecPtr origin_lsn)
+end_begin_message(Writer *writer, RepOriginId origin, XLogRecPtr origin_lsn)
 {
 	char *name;
 
@@ -87,13 +89,15 @@ end_opening(Writer *writer, RepOriginId origin, XLogRecPtr origin_lsn)
 	writer_end_message(writer);
 }
 
+/* Format.begin callback. */
 static void
 pgoutput_begin(Formatter *base, ReorderBufferTXN *txn)
 {
 	logicalrep_write_begin(&base->writer->buffer, txn);
-	end_opening(base->writer, txn->origin_id, txn->origin_lsn);
+	end_begin_message(base->writer, txn->origin_id, txn->origin_lsn);
 }
 
+/* Format.commit callback. */
 static void
 pgoutput_commit(Formatter *base, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 {
@@ -101,6 +105,7 @@ pgoutput_commit(Formatter *base, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 	writer_end_message(base->writer);
 }
 
+/* Format.txn_step callback: sends the messages of streaming and two-phase commit. */
 static void
 pgoutput_txn_step(Formatter *base, const TxnStep *txn_step)
 {
@@ -116,14 +121,14 @@ pgoutput_txn_step(Formatter *base, const TxnStep *txn_step)
 	{
 		case TXN_BEGIN_PREPARE:
 			logicalrep_write_begin_prepare(out, txn);
-			end_opening(base->writer, txn->origin_id, txn->origin_lsn);
+			end_begin_message(base->writer, txn->origin_id, txn->origin_lsn);
 			return;
 		case TXN_BLOCK_START:
 			self->block_xid = top;
 			logicalrep_write_stream_start(out, top, !rbtxn_is_streamed(txn));
-			end_opening(base->writer,
-						rbtxn_is_streamed(txn) ? InvalidRepOriginId : txn->origin_id,
-						InvalidXLogRecPtr);
+			end_begin_message(base->writer,
+							  rbtxn_is_streamed(txn) ? InvalidRepOriginId : txn->origin_id,
+							  InvalidXLogRecPtr);
 			return;
 		case TXN_BLOCK_STOP:
 			self->block_xid = InvalidTransactionId;
@@ -165,15 +170,19 @@ pgoutput_txn_step(Formatter *base, const TxnStep *txn_step)
 	writer_end_message(base->writer);
 }
 
-/* In a block each change names its subtransaction, which may yet abort. */
+/*
+ * Returns the xid that a change's message carries.  Only one in a streamed
+ * block has any: that of its subtransaction, which may yet abort.
+ */
 static inline TransactionId
 change_xid(const PgoutputFormatter *self)
 {
 	return TransactionIdIsValid(self->block_xid) ? self->base.subtransaction : InvalidTransactionId;
 }
 
+/* Sends a shape's Type and Relation messages, unless the client has them. */
 static void
-describe(PgoutputFormatter *self, const Shape *shape, Oid leaf)
+send_description(PgoutputFormatter *self, const Shape *shape, Oid leaf)
 {
 	const PgoutputShape *encoding = shape->encoding;
 
@@ -184,12 +193,14 @@ describe(PgoutputFormatter *self, const Shape *shape, Oid leaf)
 						   (BlockXids){self->block_xid, change_xid(self)});
 }
 
+/* Format.before_row callback. */
 static void
 pgoutput_before_row(Formatter *base, const Event *event)
 {
-	describe((PgoutputFormatter *) base, event->shape, event->leaf);
+	send_description((PgoutputFormatter *) base, event->shape, event->leaf);
 }
 
+/* Stores an integer in network byte order. */
 static inline void
 put_int32(char *place, uint32 value)
 {
@@ -197,6 +208,7 @@ put_int32(char *place, uint32 value)
 	memcpy(place, &value, sizeof(value));
 }
 
+/* Appends an integer in network byte order. */
 static inline void
 append_int32(StringInfo out, uint32 value)
 {
@@ -204,6 +216,7 @@ append_int32(StringInfo out, uint32 value)
 	out->len += sizeof(value);
 }
 
+/* Writes a column of TupleData that has a value: its kind, its length and its data. */
 static inline void
 write_value(StringInfo out, WireType *type, Datum value)
 {
@@ -216,7 +229,10 @@ write_value(StringInfo out, WireType *type, Datum value)
 	put_int32(out->data + start - sizeof(uint32), out->len - start);
 }
 
-/* The protocol has no "unknown" for an old column; it reads as NULL. */
+/*
+ * Writes a row as TupleData, after its label.  Only the new row of an update
+ * can mark a column as unchanged; elsewhere an unknown one is sent as NULL.
+ */
 static void
 write_tuple(StringInfo out, char label, const Event *event, const Cell *row)
 {
@@ -239,6 +255,7 @@ write_tuple(StringInfo out, char label, const Event *event, const Cell *row)
 	}
 }
 
+/* Format.write_row callback: writes an Insert, Update or Delete message. */
 static void
 pgoutput_write_row(Formatter *base, const Event *event)
 {
@@ -251,6 +268,7 @@ pgoutput_write_row(Formatter *base, const Event *event)
 	StringInfo out = &base->writer->buffer;
 	const Shape *shape = event->shape;
 
+	Assert(event->kind != EVENT_UPSERT);
 	writer_append_char(out, types[event->kind]);
 	if (TransactionIdIsValid(xid))
 		append_int32(out, xid);
@@ -261,12 +279,14 @@ pgoutput_write_row(Formatter *base, const Event *event)
 		write_tuple(out, TUPLE_NEW, event, event->new_row);
 }
 
+/* Format.after_row callback. */
 static void
 pgoutput_after_row(Formatter *base, const Event *event)
 {
 	writer_end_message(base->writer);
 }
 
+/* Format.truncate callback: sends one message for all the tables. */
 static void
 pgoutput_truncate(Formatter *base, const Truncation *truncation)
 {
@@ -278,7 +298,7 @@ pgoutput_truncate(Formatter *base, const Truncation *truncation)
 	{
 		const Shape *shape = list_nth(truncation->shapes, i);
 
-		describe(self, shape, shape->relid);
+		send_description(self, shape, shape->relid);
 		relids[i] = shape->relid;
 	}
 	logicalrep_write_truncate(&base->writer->buffer,
@@ -290,6 +310,7 @@ pgoutput_truncate(Formatter *base, const Truncation *truncation)
 	writer_end_message(base->writer);
 }
 
+/* Format.message callback. */
 static void
 pgoutput_message(Formatter *base, const Message *message)
 {

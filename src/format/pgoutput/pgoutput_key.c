@@ -11,10 +11,11 @@
 
 #include "format/pgoutput/pgoutput_key.h"
 
-static AnnouncedKey
-as_declared(const Shape *shape)
+/* Returns what pgoutput would flag: the output columns in the named table's identity. */
+static RelationKey
+declared_key(const Shape *shape)
 {
-	AnnouncedKey key = {shape->declared_identity};
+	RelationKey key = {shape->declared_identity};
 
 	for (int i = 0; i < shape->ncolumns; i++)
 		if (shape->columns[i].in_declared_identity)
@@ -22,9 +23,9 @@ as_declared(const Shape *shape)
 	return key;
 }
 
-/* Flags a superset of a unique key, or the whole row, or nothing. */
-static AnnouncedKey
-made_safe(const Shape *shape, AnnouncedKey key)
+/* Makes the flags safe to find a row by: a superset of a unique key, the whole row, or none. */
+static RelationKey
+complete_key(const Shape *shape, RelationKey key)
 {
 	if (shape->nkey > 0)
 	{
@@ -34,16 +35,17 @@ made_safe(const Shape *shape, AnnouncedKey key)
 			key.identity = REPLICA_IDENTITY_INDEX;
 	}
 	else if (shape->identity == IDENTITY_FULL)
-		key = (AnnouncedKey){REPLICA_IDENTITY_FULL, bms_add_range(NULL, 0, shape->ncolumns - 1)};
+		key = (RelationKey){REPLICA_IDENTITY_FULL, bms_add_range(NULL, 0, shape->ncolumns - 1)};
 	else
 		key.columns = NULL;
 	return key;
 }
 
-AnnouncedKey
+/* Chooses the identity and the key flags of a shape's Relation message. */
+RelationKey
 pgoutput_key_choose(const Shape *shape, const Options *options)
 {
-	AnnouncedKey key = as_declared(shape);
+	RelationKey key = declared_key(shape);
 	bool pgoutput_could_serve =
 		options->publications != NULL && options->query == NIL && options->views == NULL;
 
@@ -51,10 +53,11 @@ pgoutput_key_choose(const Shape *shape, const Options *options)
 		return key;
 
 	/*
-	 * Keep to pgoutput's bytes where they mislead no update or delete.  Those
-	 * get through with half of a root's key if the partition has another.
+	 * Where pgoutput could serve the same rule, send its bytes unless they could
+	 * mislead the client.  They can if they flag part of a root's key while the
+	 * partition has a whole key of its own, since then updates are sent.
 	 */
 	if (pgoutput_could_serve && (shape->nkey == 0 || key.columns == NULL))
 		return key;
-	return made_safe(shape, key);
+	return complete_key(shape, key);
 }

@@ -10,12 +10,12 @@
 #include "base/event.h"
 #include "base/options.h"
 
-typedef struct AnnouncedKey
+typedef struct RelationKey
 {
 	char identity; /* as in relreplident */
 	Bitmapset *columns; /* indexes into the shape's */
-} AnnouncedKey;
+} RelationKey;
 
-extern AnnouncedKey pgoutput_key_choose(const Shape *shape, const Options *options);
+extern RelationKey pgoutput_key_choose(const Shape *shape, const Options *options);
 
 #endif

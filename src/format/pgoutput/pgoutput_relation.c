@@ -42,11 +42,11 @@ typedef struct Description
 	size_t length;
 	uint64 version; /* changes with the bytes */
 	int leaves; /* that point here */
-	List *carried_by; /* xids of streamed transactions that hold any version */
+	List *sent_in; /* xids of streamed transactions that hold any version */
 	List *outdated_in; /* those of them that hold an older one */
 } Description;
 
-/* pgoutput keeps track for each leaf, so that is when it repeats itself. */
+/* Whether a table was described for one leaf.  pgoutput does so again for each, and so do we. */
 typedef struct SentRelation
 {
 	Oid leaf;
@@ -78,28 +78,35 @@ struct SentRelations
 	MemoryContextCallback on_free;
 };
 
-/* Callbacks outlive the stream.  Entries are never held across one. */
+/*
+ * The running stream's state, for the invalidation callbacks, which outlive it.
+ * They remove entries, so no pointer to one may be kept across a catalog access.
+ */
 static SentRelations *current;
 
+/* Frees a description once no leaf and no streamed transaction refers to it. */
 static void
-drop_if_unused(SentRelations *sent, Description *description)
+remove_description_if_unused(SentRelations *sent, Description *description)
 {
-	if (description->leaves > 0 || description->carried_by != NIL)
+	if (description->leaves > 0 || description->sent_in != NIL)
 		return;
 	if (description->bytes != NULL)
 		pfree(description->bytes);
 	(void) hash_search(sent->descriptions, &description->relid, HASH_REMOVE, NULL);
 }
 
+/* Removes a leaf's entry, so that its table is described again before its next change. */
 static void
-forget(SentRelations *sent, SentRelation *entry)
+remove_entry(SentRelations *sent, SentRelation *entry)
 {
 	list_free(entry->streamed_in);
+	Assert(entry->description->leaves > 0);
 	entry->description->leaves--;
-	drop_if_unused(sent, entry->description);
+	remove_description_if_unused(sent, entry->description);
 	sent_delete_item(sent->table, entry);
 }
 
+/* Relcache callback.  InvalidOid means all relations. */
 static void
 relation_changed(Datum arg, Oid relid)
 {
@@ -111,20 +118,22 @@ relation_changed(Datum arg, Oid relid)
 	if (OidIsValid(relid))
 	{
 		if ((entry = sent_lookup(current->table, relid)) != NULL)
-			forget(current, entry);
+			remove_entry(current, entry);
 		return;
 	}
 	sent_start_iterate(current->table, &scan);
 	while ((entry = sent_iterate(current->table, &scan)) != NULL)
-		forget(current, entry);
+		remove_entry(current, entry);
 }
 
+/* Syscache callback, for the catalogs whose changes make pgoutput describe all tables again. */
 static void
-everything_changed(Datum arg, int cache, uint32 hash)
+syscache_changed(Datum arg, int cache, uint32 hash)
 {
 	relation_changed(arg, InvalidOid);
 }
 
+/* Memory context callback: keeps the invalidation callbacks off freed memory. */
 static void
 stop_tracking(void *sent)
 {
@@ -132,6 +141,7 @@ stop_tracking(void *sent)
 		current = NULL;
 }
 
+/* Creates a stream's state, which lasts as long as the current memory context. */
 SentRelations *
 pgoutput_relation_start(void)
 {
@@ -152,13 +162,14 @@ pgoutput_relation_start(void)
 	MemoryContextRegisterResetCallback(sent->context, &sent->on_free);
 
 	if (!registered)
-		compat_register_like_pgoutput(relation_changed, everything_changed);
+		compat_register_like_pgoutput(relation_changed, syscache_changed);
 	registered = true;
 	return sent;
 }
 
+/* Writes a Relation message. */
 static void
-write_relation(StringInfo out, const Shape *shape, const AnnouncedKey *key)
+write_relation(StringInfo out, const Shape *shape, const RelationKey *key)
 {
 	pq_sendbyte(out, LOGICAL_REP_MSG_RELATION);
 	pq_sendint32(out, shape->relid);
@@ -186,8 +197,9 @@ write_type(StringInfo out, Oid type)
 	logicalrep_write_typ(out, InvalidTransactionId, type);
 }
 
+/* Builds a shape's Type and Relation messages, in the current memory context. */
 RelationMessages *
-pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const AnnouncedKey *key)
+pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const RelationKey *key)
 {
 	RelationMessages *result =
 		palloc0(offsetof(RelationMessages, messages) + (shape->ncolumns + 1) * sizeof(Fragment));
@@ -210,6 +222,7 @@ pgoutput_relation_prepare(SentRelations *sent, const Shape *shape, const Announc
 	return result;
 }
 
+/* Adds an entry for a leaf whose table has not been described for it. */
 static SentRelation *
 add_entry(SentRelations *sent, const RelationMessages *messages, Oid leaf)
 {
@@ -226,6 +239,10 @@ add_entry(SentRelations *sent, const RelationMessages *messages, Oid leaf)
 	return entry;
 }
 
+/*
+ * Stores a table's latest Relation message.  If it differs, the streamed
+ * transactions that hold the old one are marked as outdated.
+ */
 static void
 update_description(Description *description, const Fragment *relation)
 {
@@ -238,12 +255,12 @@ update_description(Description *description, const Fragment *relation)
 	description->length = relation->length;
 	description->version++;
 	list_free(description->outdated_in);
-	description->outdated_in = list_copy(description->carried_by);
+	description->outdated_in = list_copy(description->sent_in);
 }
 
-/* The leaf's entry, which is blank unless it is for this very description. */
+/* Returns a leaf's entry, reset to "not sent" if the table's description has changed. */
 static SentRelation *
-entry_for(SentRelations *sent, const RelationMessages *messages, Oid leaf)
+get_entry(SentRelations *sent, const RelationMessages *messages, Oid leaf)
 {
 	SentRelation *entry = sent_lookup(sent->table, leaf);
 
@@ -252,7 +269,7 @@ entry_for(SentRelations *sent, const RelationMessages *messages, Oid leaf)
 		return entry;
 	if (entry != NULL && entry->description->relid != messages->relid)
 	{
-		forget(sent, entry);
+		remove_entry(sent, entry);
 		entry = NULL;
 	}
 	if (entry == NULL)
@@ -270,29 +287,32 @@ entry_for(SentRelations *sent, const RelationMessages *messages, Oid leaf)
 	return entry;
 }
 
-/* Returns false if the client already has the description. */
+/*
+ * Records that the description is being sent, in streamed transaction "top" if
+ * that is valid.  Returns false if the client already has it there.
+ */
 static bool
-note_sending(SentRelation *entry, TransactionId top)
+mark_as_sent(SentRelation *entry, TransactionId top)
 {
 	if (TransactionIdIsValid(top) ? list_member_oid(entry->streamed_in, top) : entry->applied)
 		return false;
 	if (TransactionIdIsValid(top))
 	{
 		entry->streamed_in = lappend_oid(entry->streamed_in, top);
-		entry->description->carried_by =
-			list_append_unique_oid(entry->description->carried_by, top);
+		entry->description->sent_in = list_append_unique_oid(entry->description->sent_in, top);
 	}
 	else
 		entry->applied = true;
 	return true;
 }
 
+/* Sends a table's Type and Relation messages before a change, unless the client has them. */
 void
 pgoutput_relation_send(SentRelations *sent, Writer *writer, const RelationMessages *messages,
 					   Oid leaf, BlockXids xids)
 {
 	MemoryContext previous = MemoryContextSwitchTo(sent->context);
-	bool needed = note_sending(entry_for(sent, messages, leaf), xids.top);
+	bool needed = mark_as_sent(get_entry(sent, messages, leaf), xids.top);
 
 	MemoryContextSwitchTo(previous);
 	current = sent;
@@ -311,6 +331,7 @@ pgoutput_relation_send(SentRelations *sent, Writer *writer, const RelationMessag
 	}
 }
 
+/* Removes a finished streamed transaction from every description's lists. */
 static void
 release_descriptions(SentRelations *sent, TransactionId top)
 {
@@ -320,12 +341,13 @@ release_descriptions(SentRelations *sent, TransactionId top)
 	hash_seq_init(&scan, sent->descriptions);
 	while ((description = hash_seq_search(&scan)) != NULL)
 	{
-		description->carried_by = list_delete_oid(description->carried_by, top);
+		description->sent_in = list_delete_oid(description->sent_in, top);
 		description->outdated_in = list_delete_oid(description->outdated_in, top);
-		drop_if_unused(sent, description);
+		remove_description_if_unused(sent, description);
 	}
 }
 
+/* Updates what the client has, when a streamed transaction or a part of it ends. */
 void
 pgoutput_relation_end_streamed(SentRelations *sent, TransactionId top, StreamedEnd end)
 {
@@ -336,7 +358,7 @@ pgoutput_relation_end_streamed(SentRelations *sent, TransactionId top, StreamedE
 	sent_start_iterate(sent->table, &scan);
 	while ((entry = sent_iterate(sent->table, &scan)) != NULL)
 	{
-		/* Reading the transaction now, the client goes back to what that holds. */
+		/* The client applies the transaction now, and so reverts to its old description. */
 		if (replayed && list_member_oid(entry->description->outdated_in, top))
 			entry->applied = false;
 		if (end == STREAMED_APPLIED && list_member_oid(entry->streamed_in, top))

@@ -31,7 +31,7 @@ typedef enum StreamedEnd
 
 extern SentRelations *pgoutput_relation_start(void);
 extern RelationMessages *pgoutput_relation_prepare(SentRelations *sent, const Shape *shape,
-												   const AnnouncedKey *key);
+												   const RelationKey *key);
 extern void pgoutput_relation_send(SentRelations *sent, Writer *writer,
 								   const RelationMessages *messages, Oid leaf, BlockXids xids);
 extern void pgoutput_relation_end_streamed(SentRelations *sent, TransactionId top, StreamedEnd end);

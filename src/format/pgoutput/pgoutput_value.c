@@ -22,6 +22,7 @@
 
 typedef void (*WireWriter)(StringInfo out, Datum value, WireType *type);
 
+/* Writes what the output function gives, in the client's encoding. */
 static void
 print_by_function(StringInfo out, Datum value, WireType *type)
 {
@@ -32,6 +33,7 @@ print_by_function(StringInfo out, Datum value, WireType *type)
 	pfree(text);
 }
 
+/* Writes what the send function gives. */
 static void
 send_by_function(StringInfo out, Datum value, WireType *type)
 {
@@ -41,6 +43,7 @@ send_by_function(StringInfo out, Datum value, WireType *type)
 	pfree(bytes);
 }
 
+/* Writes a value whose stored bytes are its wire form. */
 static void
 copy_varlena(StringInfo out, Datum value, WireType *type)
 {
@@ -49,6 +52,7 @@ copy_varlena(StringInfo out, Datum value, WireType *type)
 	writer_append(out, VARDATA_ANY(data), VARSIZE_ANY_EXHDR(data));
 }
 
+/* Writes the binary form of a type that is stored as an int32. */
 static void
 send_four_bytes(StringInfo out, Datum value, WireType *type)
 {
@@ -57,6 +61,7 @@ send_four_bytes(StringInfo out, Datum value, WireType *type)
 	writer_append(out, (char *) &swapped, sizeof(swapped));
 }
 
+/* The same for an int64. */
 static void
 send_eight_bytes(StringInfo out, Datum value, WireType *type)
 {
@@ -65,36 +70,42 @@ send_eight_bytes(StringInfo out, Datum value, WireType *type)
 	writer_append(out, (char *) &swapped, sizeof(swapped));
 }
 
+/* Writes what boolout() gives. */
 static void
 print_bool(StringInfo out, Datum value, WireType *type)
 {
 	writer_append_char(out, DatumGetBool(value) ? 't' : 'f');
 }
 
+/* Writes what int4out() gives. */
 static void
 print_int4(StringInfo out, Datum value, WireType *type)
 {
 	scalar_append_int(out, DatumGetInt32(value));
 }
 
+/* Writes what int8out() gives. */
 static void
 print_int8(StringInfo out, Datum value, WireType *type)
 {
 	scalar_append_int(out, DatumGetInt64(value));
 }
 
+/* Writes what uuid_out() gives. */
 static void
 print_uuid(StringInfo out, Datum value, WireType *type)
 {
 	writer_commit(out, scalar_uuid(writer_reserve(out, SCALAR_ROOM), DatumGetUUIDP(value)));
 }
 
+/* Writes what numeric_out() gives. */
 static void
 print_numeric(StringInfo out, Datum value, WireType *type)
 {
 	scalar_append_numeric(out, scalar_unpack(value));
 }
 
+/* Writes what jsonb_out() gives. */
 static void
 print_jsonb(StringInfo out, Datum value, WireType *type)
 {
@@ -103,7 +114,11 @@ print_jsonb(StringInfo out, Datum value, WireType *type)
 	json_write_jsonb(out, VARDATA_ANY(jsonb), VARSIZE_ANY_EXHDR(jsonb), true);
 }
 
-/* A reload can change the settings at any time, so each value checks them. */
+/*
+ * Writes what timestamptz_out() gives, without calling it under DateStyle ISO
+ * in UTC.  A reload can change the settings at any time, so each value checks
+ * them.
+ */
 static void
 print_timestamptz(StringInfo out, Datum value, WireType *type)
 {
@@ -123,6 +138,7 @@ print_timestamptz(StringInfo out, Datum value, WireType *type)
 	writer_append_literal(out, "+00");
 }
 
+/* Can text be sent without converting its encoding? */
 static bool
 client_takes_text_as_stored(void)
 {
@@ -131,6 +147,7 @@ client_takes_text_as_stored(void)
 	return client == GetDatabaseEncoding() || client == PG_SQL_ASCII;
 }
 
+/* Returns our own writer of a type's text form, or NULL. */
 static WireWriter
 direct_printer(Oid type)
 {
@@ -159,6 +176,7 @@ direct_printer(Oid type)
 	}
 }
 
+/* Returns our own writer of a type's binary form, or NULL. */
 static WireWriter
 direct_sender(Oid type)
 {
@@ -182,7 +200,7 @@ direct_sender(Oid type)
 	}
 }
 
-/* A type that has no binary form is sent as text even so. */
+/* Picks the writer for a type.  One that has no binary form is always sent as text. */
 void
 pgoutput_value_prepare(WireType *wire, Oid type, bool binary)
 {

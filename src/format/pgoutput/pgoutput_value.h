@@ -10,11 +10,12 @@
 
 typedef struct WireType WireType;
 
+/* How the values of one type are written. */
 struct WireType
 {
 	void (*write)(StringInfo out, Datum value, WireType *type); /* the data alone */
 	char representation; /* LOGICALREP_COLUMN_TEXT or _BINARY */
-	bool calls_server;
+	bool calls_server; /* "write" may raise any error */
 	TypeOutput *output; /* for the values that we do not write ourselves */
 };
 

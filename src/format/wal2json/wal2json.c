@@ -17,11 +17,11 @@
 /* Enough to close a transaction, so that its commit is never what overflows. */
 #define CLOSING_ROOM 16
 
-typedef struct MessageWork
+typedef struct WriteMessageArgs
 {
 	const Wal2json *self;
 	const Message *message;
-} MessageWork;
+} WriteMessageArgs;
 
 /* Returns the writers of the version of the format that the options ask for. */
 static const Wal2jsonVersion *
@@ -41,6 +41,7 @@ wal2json_supported_actions(const Options *options)
 	return ALL_ACTIONS;
 }
 
+/* Format.start callback. */
 static Formatter *
 wal2json_start(const Options *options, Writer *writer)
 {
@@ -53,10 +54,11 @@ wal2json_start(const Options *options, Writer *writer)
 	self->version = chosen_version(options);
 	self->out = &writer->buffer;
 	self->transcoder = transcode_create();
-	initStringInfo(&self->stamp);
+	initStringInfo(&self->txn_members);
 	return &self->base;
 }
 
+/* Format.wants_table callback: applies add-tables and filter-tables. */
 static bool
 wal2json_wants_table(Formatter *formatter, const char *schema, const char *table)
 {
@@ -66,12 +68,14 @@ wal2json_wants_table(Formatter *formatter, const char *schema, const char *table
 		   !wal2json_has_table(options->filter_tables, schema, table);
 }
 
+/* Format.wants_origin callback: applies filter-origins. */
 static bool
 wal2json_wants_origin(Formatter *formatter, RepOriginId origin)
 {
 	return !list_member_int(((Wal2json *) formatter)->options.filter_origins, origin);
 }
 
+/* Applies add-msg-prefixes and filter-msg-prefixes. */
 static bool
 wants_prefix(const Wal2jsonOptions *options, const char *prefix)
 {
@@ -79,6 +83,7 @@ wants_prefix(const Wal2jsonOptions *options, const char *prefix)
 		   !wal2json_has_word(options->filter_prefixes, prefix);
 }
 
+/* Format.prepare callback. */
 static void
 wal2json_prepare(Formatter *formatter, Shape *shape)
 {
@@ -87,12 +92,14 @@ wal2json_prepare(Formatter *formatter, Shape *shape)
 	shape->encoding = self->version->prepare(self, shape);
 }
 
+/* Is each transaction sent as one message? */
 static inline bool
-gathers_transactions(const Wal2json *self)
+sends_whole_transactions(const Wal2json *self)
 {
 	return self->options.version == 1 && !self->options.write_in_chunks;
 }
 
+/* Makes what was written since offset "start" valid UTF-8, and keeps room for the commit. */
 static inline void
 finish_text(const Wal2json *self, int start, Untranslatable mode)
 {
@@ -101,14 +108,16 @@ finish_text(const Wal2json *self, int start, Untranslatable mode)
 	(void) writer_reserve(self->out, CLOSING_ROOM);
 }
 
+/* Counts a finished change, and sends it unless the transaction is one message. */
 static inline void
 end_change(Wal2json *self)
 {
 	self->changes_sent++;
-	if (!gathers_transactions(self))
+	if (!sends_whole_transactions(self))
 		writer_end_message(self->base.writer);
 }
 
+/* Format.begin callback. */
 static void
 wal2json_begin(Formatter *formatter, ReorderBufferTXN *txn)
 {
@@ -117,10 +126,11 @@ wal2json_begin(Formatter *formatter, ReorderBufferTXN *txn)
 
 	self->changes_sent = 0;
 	self->version->begin(self, txn);
-	if (self->out->len > start && !gathers_transactions(self))
+	if (self->out->len > start && !sends_whole_transactions(self))
 		writer_end_message(formatter->writer);
 }
 
+/* Format.commit callback. */
 static void
 wal2json_commit(Formatter *formatter, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 {
@@ -132,12 +142,14 @@ wal2json_commit(Formatter *formatter, ReorderBufferTXN *txn, XLogRecPtr commit_l
 		writer_end_message(formatter->writer);
 }
 
+/* Format.before_row callback. */
 static void
 wal2json_before_row(Formatter *formatter, const Event *event)
 {
 	/* Each row carries its own description. */
 }
 
+/* Format.write_row callback. */
 static void
 wal2json_write_row(Formatter *formatter, const Event *event)
 {
@@ -148,19 +160,24 @@ wal2json_write_row(Formatter *formatter, const Event *event)
 	finish_text(self, start, UNTRANSLATABLE_RAISES);
 }
 
+/* Format.after_row callback. */
 static void
 wal2json_after_row(Formatter *formatter, const Event *event)
 {
 	end_change((Wal2json *) formatter);
 }
 
-/* Skipping the changes that no longer fit would lose good ones. */
+/*
+ * Format.row_failed callback: raises an error if a change failed only because
+ * its transaction has outgrown one message.  Skipping such changes would lose
+ * good ones.
+ */
 static void
-refuse_huge_transaction(Formatter *formatter, int sqlstate)
+check_transaction_size(Formatter *formatter, int sqlstate)
 {
 	const Wal2json *self = (Wal2json *) formatter;
 
-	if (sqlstate == ERRCODE_PROGRAM_LIMIT_EXCEEDED && gathers_transactions(self) &&
+	if (sqlstate == ERRCODE_PROGRAM_LIMIT_EXCEEDED && sends_whole_transactions(self) &&
 		self->changes_sent > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -169,12 +186,14 @@ refuse_huge_transaction(Formatter *formatter, int sqlstate)
 				errhint("Turn on option \"write-in-chunks\", or set \"format-version\" to 2."));
 }
 
+/* Format.truncate callback: sends an object for each table. */
 static void
 wal2json_truncate(Formatter *formatter, const Truncation *truncation)
 {
 	Wal2json *self = (Wal2json *) formatter;
 	ListCell *cell;
 
+	Assert(self->version->truncate != NULL);
 	foreach (cell, truncation->shapes)
 	{
 		int start = self->out->len;
@@ -185,7 +204,10 @@ wal2json_truncate(Formatter *formatter, const Truncation *truncation)
 	}
 }
 
-/* By character, as the verifier of strings reads on to the end after a bad byte. */
+/*
+ * Replaces each invalid byte of a message by U+FFFD.  It goes by character,
+ * since the verifier of whole strings may read to the end for each bad byte.
+ */
 static void
 replace_invalid_utf8(Message *message)
 {
@@ -209,13 +231,16 @@ replace_invalid_utf8(Message *message)
 	message->size = text.len;
 }
 
-/* The content may be any bytes.  As in wal2json, a zero byte ends it. */
+/*
+ * Writes a logical message, under try_catch().  Its content may be any bytes;
+ * as in wal2json, a zero byte ends it.
+ */
 static void
 write_message(void *arg)
 {
-	const MessageWork *work = arg;
-	const Wal2json *self = work->self;
-	Message text = *work->message;
+	const WriteMessageArgs *args = arg;
+	const Wal2json *self = args->self;
+	Message text = *args->message;
 	int start = self->out->len;
 
 	text.size = strnlen(text.content, text.size);
@@ -225,19 +250,20 @@ write_message(void *arg)
 	finish_text(self, start, UNTRANSLATABLE_IS_REPLACED);
 }
 
+/* Format.message callback. */
 static void
 wal2json_message(Formatter *formatter, const Message *message)
 {
 	Wal2json *self = (Wal2json *) formatter;
-	MessageWork work = {self, message};
+	WriteMessageArgs args = {self, message};
 	ErrorData *error;
 
 	if (!wants_prefix(&self->options, message->prefix))
 		return;
 
-	error = try_catch(write_message, &work, 0);
+	error = try_catch(write_message, &args, 0);
 	if (error != NULL && message->transactional)
-		refuse_huge_transaction(formatter, error->sqlerrcode);
+		check_transaction_size(formatter, error->sqlerrcode);
 	if (error != NULL)
 		ReThrowError(error);
 
@@ -263,7 +289,7 @@ const Format wal2json_format = {
 	.before_row = wal2json_before_row,
 	.write_row = wal2json_write_row,
 	.after_row = wal2json_after_row,
-	.row_failed = refuse_huge_transaction,
+	.row_failed = check_transaction_size,
 	.truncate = wal2json_truncate,
 	.message = wal2json_message,
 };

@@ -17,7 +17,7 @@ typedef struct Wal2json
 	StringInfo out;
 	Transcoder *transcoder; /* NULL in a UTF-8 database */
 	int64 changes_sent; /* in the transaction */
-	StringInfoData stamp; /* format 2: the members that name the transaction */
+	StringInfoData txn_members; /* format 2: the members that name the transaction */
 } Wal2json;
 
 /* These only append to the buffer; the caller transcodes it and ends messages. */

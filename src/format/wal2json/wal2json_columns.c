@@ -19,31 +19,37 @@
 #include "lookup/rel_lookup.h"
 #include "lookup/type_lookup.h"
 
-typedef struct TypeUse
+typedef struct TypeAndTypmod
 {
 	Oid type;
 	int32 typmod;
-} TypeUse;
+} TypeAndTypmod;
 
-/* Only the outermost domain is seen through. */
-static TypeUse
+/*
+ * Returns the type to name for a column.  As in wal2json,
+ * include-domain-data-type looks through only the outermost domain.
+ */
+static TypeAndTypmod
 type_to_name(const Wal2jsonOptions *options, const ShapeColumn *column)
 {
 	FormData_pg_type form = type_lookup(column->type);
 
 	if (options->include_types && options->include_domain_data_type &&
 		form.typtype == TYPTYPE_DOMAIN)
-		return (TypeUse){form.typbasetype, form.typtypmod};
-	return (TypeUse){column->type, column->typmod};
+		return (TypeAndTypmod){form.typbasetype, form.typtypmod};
+	return (TypeAndTypmod){column->type, column->typmod};
 }
 
-/* If a name is one quoted identifier, its quotes serve as the string's. */
+/*
+ * Writes a type's name as a string.  As in wal2json, a name that is one quoted
+ * identifier loses its quotes.
+ */
 static void
-write_type_name(StringInfo out, const Wal2jsonOptions *options, TypeUse use)
+write_type_name(StringInfo out, const Wal2jsonOptions *options, TypeAndTypmod named)
 {
 	const char *name = options->include_typmod || options->version > 1
-						   ? type_lookup_sql_name(use.type, use.typmod)
-						   : type_lookup_name(use.type);
+						   ? type_lookup_sql_name(named.type, named.typmod)
+						   : type_lookup_name(named.type);
 	size_t length = strlen(name);
 
 	if (name[0] == '"' && strchr(name + 1, '"') == name + length - 1)
@@ -70,11 +76,12 @@ write_default(StringInfo out, TupleDesc desc, AttrNumber attnum)
 		writer_append_literal(out, "null");
 }
 
+/* Sets a column's value writer, and the properties that come from its type. */
 static void
 describe_type(const Wal2jsonOptions *options, const ShapeColumn *source, StringInfo scratch,
 			  Wal2jsonColumn *column, bool *calls_server)
 {
-	TypeUse named = type_to_name(options, source);
+	TypeAndTypmod named = type_to_name(options, source);
 
 	/* Format 2 sees through a domain for the name alone. */
 	Oid type = options->version == 1 ? named.type : source->type;
@@ -83,13 +90,14 @@ describe_type(const Wal2jsonOptions *options, const ShapeColumn *source, StringI
 
 	if (options->include_types)
 		write_type_name(scratch, options, named);
-	column->facts[FACT_TYPE] = writer_take_fragment(scratch);
+	column->properties[PROPERTY_TYPE] = writer_take_fragment(scratch);
 
 	if (options->include_type_oids)
 		appendStringInfo(scratch, "%u", type);
-	column->facts[FACT_TYPE_OID] = writer_take_fragment(scratch);
+	column->properties[PROPERTY_TYPE_OID] = writer_take_fragment(scratch);
 }
 
+/* Sets the properties that come from the table's definition of a column. */
 static void
 describe_definition(const Wal2jsonOptions *options, TupleDesc desc, AttrNumber attnum,
 					StringInfo scratch, Wal2jsonColumn *column)
@@ -98,14 +106,17 @@ describe_definition(const Wal2jsonOptions *options, TupleDesc desc, AttrNumber a
 
 	if (options->include_not_null)
 		appendStringInfoString(scratch, required ? "false" : "true");
-	column->facts[FACT_OPTIONAL] = writer_take_fragment(scratch);
+	column->properties[PROPERTY_OPTIONAL] = writer_take_fragment(scratch);
 
 	if (options->include_default)
 		write_default(scratch, desc, attnum);
-	column->facts[FACT_DEFAULT] = writer_take_fragment(scratch);
+	column->properties[PROPERTY_DEFAULT] = writer_take_fragment(scratch);
 }
 
-/* Otherwise the table's numbers would clash or be missing. */
+/*
+ * Are all output columns the table's own, in its order?  If not, their numbers
+ * in the table cannot serve as positions.
+ */
 static bool
 keeps_table_order(const Shape *shape)
 {
@@ -115,7 +126,7 @@ keeps_table_order(const Shape *shape)
 	return true;
 }
 
-/* Part of a key is not unique, so it is all or nothing. */
+/* Marks the primary key's columns, if the output has all of them: part of a key is not unique. */
 static void
 mark_primary_key(const Shape *shape, Wal2jsonColumn *columns)
 {
@@ -133,7 +144,7 @@ mark_primary_key(const Shape *shape, Wal2jsonColumn *columns)
 		columns[i].in_primary_key = false;
 }
 
-/* Returns an element for each of the shape's columns, and sets encoding_calls_server. */
+/* Returns an array that describes each output column, and sets shape->encoding_calls_server. */
 Wal2jsonColumn *
 wal2json_describe_columns(const Wal2jsonOptions *options, Shape *shape)
 {
@@ -151,10 +162,10 @@ wal2json_describe_columns(const Wal2jsonOptions *options, Shape *shape)
 		const ShapeColumn *source = &shape->columns[i];
 
 		json_write_cstring(&scratch, source->name);
-		columns[i].facts[FACT_NAME] = writer_take_fragment(&scratch);
+		columns[i].properties[PROPERTY_NAME] = writer_take_fragment(&scratch);
 		if (options->include_column_positions)
 			appendStringInfo(&scratch, "%d", in_order ? source->attnum : i + 1);
-		columns[i].facts[FACT_POSITION] = writer_take_fragment(&scratch);
+		columns[i].properties[PROPERTY_POSITION] = writer_take_fragment(&scratch);
 		describe_type(options, source, &scratch, &columns[i], &shape->encoding_calls_server);
 		describe_definition(options, desc, source->attnum, &scratch, &columns[i]);
 	}

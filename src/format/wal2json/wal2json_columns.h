@@ -8,28 +8,32 @@
 #include "format/wal2json/wal2json_options.h"
 #include "format/wal2json/wal2json_value.h"
 
-typedef enum ColumnFact
+/* What wal2json can say about a column. */
+typedef enum ColumnProperty
 {
-	FACT_NAME,
-	FACT_TYPE,
-	FACT_TYPE_OID,
-	FACT_POSITION,
-	FACT_OPTIONAL,
-	FACT_DEFAULT,
-} ColumnFact;
+	PROPERTY_NAME,
+	PROPERTY_TYPE,
+	PROPERTY_TYPE_OID,
+	PROPERTY_POSITION,
+	PROPERTY_OPTIONAL,
+	PROPERTY_DEFAULT,
+} ColumnProperty;
 
-#define NUM_FACTS (FACT_DEFAULT + 1)
+#define NUM_PROPERTIES (PROPERTY_DEFAULT + 1)
 
 typedef struct Wal2jsonColumn
 {
 	JsonType value;
 	bool in_primary_key; /* asked for, and the output has all of that key */
-	Fragment facts[NUM_FACTS]; /* JSON values; empty unless asked for */
+	Fragment properties[NUM_PROPERTIES]; /* JSON values; empty unless asked for */
 } Wal2jsonColumn;
 
 extern Wal2jsonColumn *wal2json_describe_columns(const Wal2jsonOptions *options, Shape *shape);
 
-/* An update leaves out an untouched TOAST value, even if the old row had it. */
+/*
+ * Is this column of a new row sent?  As in wal2json, an update leaves out an
+ * unchanged TOAST value, even if the old row has it.
+ */
 static inline bool
 wal2json_sends_cell(EventKind kind, const Cell *cell)
 {

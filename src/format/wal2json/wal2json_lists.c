@@ -18,8 +18,9 @@ typedef struct TablePattern
 	const char *table;
 } TablePattern;
 
+/* Raises the error for a malformed list, with wal2json's SQLSTATE. */
 static void
-refuse_list(const char *option, const char *text, const char *hint)
+report_bad_list(const char *option, const char *text, const char *hint)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_NAME),
@@ -38,13 +39,17 @@ span_until(const char *text, const char *stops)
 	return length;
 }
 
+/* Returns the first character that is not white space. */
 static const char *
 skip_spaces(const char *text)
 {
 	return text + strspn(text, SPACES);
 }
 
-/* The words keep their backslashes, and wal2json compares prefixes that way. */
+/*
+ * Splits a list at its commas.  The words keep their backslashes, since
+ * wal2json compares message prefixes that way.
+ */
 List *
 wal2json_parse_words(const char *option, const char *text)
 {
@@ -60,15 +65,16 @@ wal2json_parse_words(const char *option, const char *text)
 		words = lappend(words, pnstrdup(next, length));
 		next = skip_spaces(next + length);
 		if (length == 0 || (*next != ',' && *next != '\0'))
-			refuse_list(option,
-						text,
-						"Put one comma between items, and a backslash before a space or comma "
-						"inside one.");
+			report_bad_list(option,
+							text,
+							"Put one comma between items, and a backslash before a space or comma "
+							"inside one.");
 		if (*next == '\0')
 			return words;
 	}
 }
 
+/* Returns a name without its backslashes, or NULL for "*". */
 static const char *
 read_name(const char *text, size_t length)
 {
@@ -87,6 +93,7 @@ read_name(const char *text, size_t length)
 	return name;
 }
 
+/* Parses a list of schema.table into TablePatterns. */
 List *
 wal2json_parse_tables(const char *option, const char *text)
 {
@@ -100,7 +107,7 @@ wal2json_parse_tables(const char *option, const char *text)
 		TablePattern *pattern = palloc(sizeof(TablePattern));
 
 		if (*dot != '.')
-			refuse_list(option, text, "Give each table a schema, or \"*.\" for any schema.");
+			report_bad_list(option, text, "Give each table a schema, or \"*.\" for any schema.");
 		pattern->schema = read_name(word, dot - word);
 		pattern->table = read_name(dot + 1, strlen(dot + 1));
 		tables = lappend(tables, pattern);
@@ -108,6 +115,7 @@ wal2json_parse_tables(const char *option, const char *text)
 	return tables;
 }
 
+/* Is the word in a list from wal2json_parse_words()? */
 bool
 wal2json_has_word(const List *words, const char *word)
 {
@@ -119,12 +127,14 @@ wal2json_has_word(const List *words, const char *word)
 	return false;
 }
 
+/* Does a name match one half of a TablePattern? */
 static bool
 name_matches(const char *pattern, const char *name)
 {
 	return pattern == NULL || strcmp(pattern, name) == 0;
 }
 
+/* Does a table match a list from wal2json_parse_tables()? */
 bool
 wal2json_has_table(const List *tables, const char *schema, const char *table)
 {

@@ -3,7 +3,7 @@
  *		wal2json's format 1: an object for each transaction.
  *
  * A row is a set of parallel arrays.  All but the last, which has the values,
- * make up its heading, and that is constant unless the row leaves a column out.
+ * make up its header, and that is constant unless the row leaves a column out.
  */
 #include "postgres.h"
 
@@ -15,31 +15,31 @@
 #include "format/wal2json/wal2json_columns.h"
 
 /* How far pretty-printing indents. */
-typedef enum Depth
+typedef enum IndentLevel
 {
 	TOP_LEVEL,
 	IN_TRANSACTION,
 	IN_CHANGE_LIST,
 	IN_CHANGE,
 	IN_KEY,
-} Depth;
+} IndentLevel;
 
-/* Where text goes, and whether it gets white space. */
-typedef struct Sheet
+/* A buffer, and whether the JSON in it is pretty-printed. */
+typedef struct JsonBuffer
 {
 	StringInfo out;
 	bool pretty;
-} Sheet;
+} JsonBuffer;
 
 /* The names of a set of parallel arrays; NULL for those that it never has. */
-typedef struct Layout
+typedef struct ArrayNames
 {
 	const char *object; /* that holds them, or NULL if the change does */
-	const char *facts[NUM_FACTS];
+	const char *properties[NUM_PROPERTIES];
 	const char *values;
-} Layout;
+} ArrayNames;
 
-static const Layout new_row_layout = {
+static const ArrayNames new_row_names = {
 	NULL,
 	{"columnnames",
 	 "columntypes",
@@ -49,195 +49,213 @@ static const Layout new_row_layout = {
 	 "columndefaults"},
 	"columnvalues",
 };
-static const Layout old_key_layout = {"oldkeys",
-									  {"keynames", "keytypes", "keytypeoids"},
-									  "keyvalues"};
-static const Layout primary_key_layout = {"pk", {"pknames", "pktypes"}, NULL};
+static const ArrayNames old_key_names = {"oldkeys",
+										 {"keynames", "keytypes", "keytypeoids"},
+										 "keyvalues"};
+static const ArrayNames primary_key_names = {"pk", {"pknames", "pktypes"}, NULL};
 
-typedef struct Selection
+/* Some of a shape's columns, by index. */
+typedef struct ColumnSubset
 {
 	int count;
 	int *columns;
-} Selection;
+} ColumnSubset;
 
-typedef struct Section
+/* A set of parallel arrays: the new row, or the old key. */
+typedef struct ArrayGroup
 {
-	const Layout *layout;
-	Selection all;
-	Fragment heading; /* of all */
-} Section;
+	const ArrayNames *names;
+	ColumnSubset all;
+	Fragment header; /* for a row that has "all" */
+} ArrayGroup;
 
 /* A shape's constant text, escaped ahead of time. */
-typedef struct ShapeText
+typedef struct PreparedShape
 {
 	Wal2jsonColumn *columns;
 	Fragment openings[EVENT_DELETE + 1];
-	Section new_row;
-	Section old_key;
+	ArrayGroup new_row;
+	ArrayGroup old_key;
 	Fragment primary_key;
-	int *present; /* room for one row's selection */
-} ShapeText;
+	int *present; /* scratch space for the columns that one row has */
+} PreparedShape;
 
-static inline Sheet
-sheet_of(const Wal2json *self, StringInfo out)
+/* Pairs a buffer with the pretty-print option. */
+static inline JsonBuffer
+make_buffer(const Wal2json *self, StringInfo out)
 {
-	return (Sheet){out, self->options.pretty_print};
+	return (JsonBuffer){out, self->options.pretty_print};
 }
 
+/* Indents a line, if pretty-printing. */
 static inline void
-indent(Sheet sheet, Depth depth)
+indent(JsonBuffer buf, IndentLevel depth)
 {
-	if (sheet.pretty)
-		writer_append(sheet.out, "\t\t\t\t", depth);
+	if (buf.pretty)
+		writer_append(buf.out, "\t\t\t\t", depth);
 }
 
+/* Ends a line, if pretty-printing. */
 static inline void
-break_line(Sheet sheet)
+break_line(JsonBuffer buf)
 {
-	if (sheet.pretty)
-		writer_append_char(sheet.out, '\n');
+	if (buf.pretty)
+		writer_append_char(buf.out, '\n');
 }
 
+/* Writes the comma between two elements of an array. */
 static inline void
-separate_elements(Sheet sheet)
+separate_elements(JsonBuffer buf)
 {
-	writer_append_char(sheet.out, ',');
-	if (sheet.pretty)
-		writer_append_char(sheet.out, ' ');
+	writer_append_char(buf.out, ',');
+	if (buf.pretty)
+		writer_append_char(buf.out, ' ');
 }
 
-/* "before" is the brace that opens the object, or a comma. */
+/* Writes a member's name.  "before" is the brace that opens the object, or a comma. */
 static void
-open_member(Sheet sheet, char before, Depth depth, const char *name)
+open_member(JsonBuffer buf, char before, IndentLevel depth, const char *name)
 {
-	writer_append_char(sheet.out, before);
-	break_line(sheet);
-	indent(sheet, depth);
-	json_write_cstring(sheet.out, name);
-	writer_append_char(sheet.out, ':');
-	if (sheet.pretty)
-		writer_append_char(sheet.out, ' ');
+	writer_append_char(buf.out, before);
+	break_line(buf);
+	indent(buf, depth);
+	json_write_cstring(buf.out, name);
+	writer_append_char(buf.out, ':');
+	if (buf.pretty)
+		writer_append_char(buf.out, ' ');
 }
 
+/* Writes an object's closing brace. */
 static inline void
-close_object(Sheet sheet, Depth depth)
+close_object(JsonBuffer buf, IndentLevel depth)
 {
-	break_line(sheet);
-	indent(sheet, depth);
-	writer_append_char(sheet.out, '}');
+	break_line(buf);
+	indent(buf, depth);
+	writer_append_char(buf.out, '}');
 }
 
+/* Writes a member of a change whose value is a string. */
 static void
-write_string_member(Sheet sheet, char before, const char *name, const char *value)
+write_string_member(JsonBuffer buf, char before, const char *name, const char *value)
 {
-	open_member(sheet, before, IN_CHANGE, name);
-	json_write_cstring(sheet.out, value);
+	open_member(buf, before, IN_CHANGE, name);
+	json_write_cstring(buf.out, value);
 }
 
+/* Does a group have the array of this property, under these options? */
 static bool
-has_array(const Wal2jsonOptions *options, const Layout *layout, ColumnFact fact)
+has_array(const Wal2jsonOptions *options, const ArrayNames *names, ColumnProperty property)
 {
-	const bool asked_for[NUM_FACTS] = {
-		[FACT_NAME] = true,
-		[FACT_TYPE] = options->include_types || layout == &primary_key_layout,
-		[FACT_TYPE_OID] = options->include_type_oids,
-		[FACT_POSITION] = options->include_column_positions,
-		[FACT_OPTIONAL] = options->include_not_null,
-		[FACT_DEFAULT] = options->include_default,
+	const bool asked_for[NUM_PROPERTIES] = {
+		[PROPERTY_NAME] = true,
+		[PROPERTY_TYPE] = options->include_types || names == &primary_key_names,
+		[PROPERTY_TYPE_OID] = options->include_type_oids,
+		[PROPERTY_POSITION] = options->include_column_positions,
+		[PROPERTY_OPTIONAL] = options->include_not_null,
+		[PROPERTY_DEFAULT] = options->include_default,
 	};
 
-	return layout->facts[fact] != NULL && asked_for[fact];
+	return names->properties[property] != NULL && asked_for[property];
 }
 
+/* Writes the array of one property, with an element for each column in the subset. */
 static void
-write_facts(Sheet sheet, const Wal2jsonColumn *columns, Selection selection, ColumnFact fact)
+write_property_array(JsonBuffer buf, const Wal2jsonColumn *columns, ColumnSubset subset,
+					 ColumnProperty property)
 {
-	writer_append_char(sheet.out, '[');
-	for (int i = 0; i < selection.count; i++)
+	writer_append_char(buf.out, '[');
+	for (int i = 0; i < subset.count; i++)
 	{
 		if (i > 0)
-			separate_elements(sheet);
-		writer_append_fragment(sheet.out, &columns[selection.columns[i]].facts[fact]);
+			separate_elements(buf);
+		writer_append_fragment(buf.out, &columns[subset.columns[i]].properties[property]);
 	}
-	writer_append_char(sheet.out, ']');
+	writer_append_char(buf.out, ']');
 }
 
+/* Writes a group's arrays of properties, and the name of its array of values. */
 static void
-write_heading(Sheet sheet, const Wal2jsonOptions *options, const Layout *layout,
-			  const Wal2jsonColumn *columns, Selection selection)
+write_header(JsonBuffer buf, const Wal2jsonOptions *options, const ArrayNames *names,
+			 const Wal2jsonColumn *columns, ColumnSubset subset)
 {
-	Depth depth = layout->object ? IN_KEY : IN_CHANGE;
+	IndentLevel depth = names->object ? IN_KEY : IN_CHANGE;
 
-	if (layout->object != NULL)
-		open_member(sheet, ',', IN_CHANGE, layout->object);
-	for (ColumnFact fact = 0; fact < NUM_FACTS; fact++)
+	if (names->object != NULL)
+		open_member(buf, ',', IN_CHANGE, names->object);
+	for (ColumnProperty property = 0; property < NUM_PROPERTIES; property++)
 	{
 		/* Without types, wal2json leaves these two arrays empty. */
-		bool empty = !options->include_types && (fact == FACT_TYPE || fact == FACT_OPTIONAL);
+		bool empty =
+			!options->include_types && (property == PROPERTY_TYPE || property == PROPERTY_OPTIONAL);
 
-		if (!has_array(options, layout, fact))
+		if (!has_array(options, names, property))
 			continue;
-		open_member(sheet,
-					layout->object && fact == FACT_NAME ? '{' : ',',
+		open_member(buf,
+					names->object && property == PROPERTY_NAME ? '{' : ',',
 					depth,
-					layout->facts[fact]);
-		write_facts(sheet, columns, empty ? (Selection){0} : selection, fact);
+					names->properties[property]);
+		write_property_array(buf, columns, empty ? (ColumnSubset){0} : subset, property);
 	}
-	if (layout->values != NULL)
-		open_member(sheet, ',', depth, layout->values);
+	if (names->values != NULL)
+		open_member(buf, ',', depth, names->values);
 }
 
+/* Does output column "i" belong in the group that has these names? */
 static bool
-section_has_column(const Layout *layout, const Shape *shape, const Wal2jsonColumn *columns, int i)
+group_has_column(const ArrayNames *names, const Shape *shape, const Wal2jsonColumn *columns, int i)
 {
-	if (layout == &primary_key_layout)
+	if (names == &primary_key_names)
 		return columns[i].in_primary_key;
-	return layout == &new_row_layout || shape->columns[i].in_identity;
+	return names == &new_row_names || shape->columns[i].in_identity;
 }
 
-static Selection
-select_columns(const Layout *layout, const Shape *shape, const Wal2jsonColumn *columns)
+/* Returns the columns that belong in a group. */
+static ColumnSubset
+select_columns(const ArrayNames *names, const Shape *shape, const Wal2jsonColumn *columns)
 {
-	Selection selection = {0, palloc(shape->ncolumns * sizeof(int))};
+	ColumnSubset subset = {0, palloc(shape->ncolumns * sizeof(int))};
 
 	for (int i = 0; i < shape->ncolumns; i++)
-		if (section_has_column(layout, shape, columns, i))
-			selection.columns[selection.count++] = i;
-	return selection;
+		if (group_has_column(names, shape, columns, i))
+			subset.columns[subset.count++] = i;
+	return subset;
 }
 
-static Section
-prepare_section(Sheet scratch, const Wal2jsonOptions *options, const Layout *layout,
-				const Shape *shape, const Wal2jsonColumn *columns)
+/* Prepares a group, with the header of a row that leaves no column out. */
+static ArrayGroup
+prepare_group(JsonBuffer scratch, const Wal2jsonOptions *options, const ArrayNames *names,
+			  const Shape *shape, const Wal2jsonColumn *columns)
 {
-	Section section = {layout, select_columns(layout, shape, columns)};
+	ArrayGroup group = {names, select_columns(names, shape, columns)};
 
-	write_heading(scratch, options, layout, columns, section.all);
-	section.heading = writer_take_fragment(scratch.out);
-	return section;
+	write_header(scratch, options, names, columns, group.all);
+	group.header = writer_take_fragment(scratch.out);
+	return group;
 }
 
+/* Prepares the "pk" member, which is empty if no column is marked for it. */
 static Fragment
-prepare_primary_key(Sheet scratch, const Wal2jsonOptions *options, const Shape *shape,
+prepare_primary_key(JsonBuffer scratch, const Wal2jsonOptions *options, const Shape *shape,
 					const Wal2jsonColumn *columns)
 {
-	Selection key = select_columns(&primary_key_layout, shape, columns);
+	ColumnSubset key = select_columns(&primary_key_names, shape, columns);
 
 	if (key.count > 0)
 	{
-		write_heading(scratch, options, &primary_key_layout, columns, key);
+		write_header(scratch, options, &primary_key_names, columns, key);
 		close_object(scratch, IN_CHANGE);
 	}
 	return writer_take_fragment(scratch.out);
 }
 
+/* Wal2jsonVersion.prepare callback. */
 static void *
 v1_prepare(const Wal2json *self, Shape *shape)
 {
 	static const char *const kinds[] = {"insert", "update", "delete"};
 	const Wal2jsonOptions *options = &self->options;
-	ShapeText *text = palloc(sizeof(ShapeText));
-	Sheet scratch = sheet_of(self, makeStringInfo());
+	PreparedShape *text = palloc(sizeof(PreparedShape));
+	JsonBuffer scratch = make_buffer(self, makeStringInfo());
 
 	for (EventKind kind = 0; kind <= EVENT_DELETE; kind++)
 	{
@@ -248,184 +266,189 @@ v1_prepare(const Wal2json *self, Shape *shape)
 		text->openings[kind] = writer_take_fragment(scratch.out);
 	}
 	text->columns = wal2json_describe_columns(options, shape);
-	text->new_row = prepare_section(scratch, options, &new_row_layout, shape, text->columns);
-	text->old_key = prepare_section(scratch, options, &old_key_layout, shape, text->columns);
+	text->new_row = prepare_group(scratch, options, &new_row_names, shape, text->columns);
+	text->old_key = prepare_group(scratch, options, &old_key_names, shape, text->columns);
 	text->primary_key = prepare_primary_key(scratch, options, shape, text->columns);
 	text->present = palloc(shape->ncolumns * sizeof(int));
 	pfree(scratch.out->data);
 	return text;
 }
 
-/* The first of a transaction's members opens it. */
+/* Writes the name of a transaction's member.  The first one also opens the object. */
 static void
-open_transaction_member(Sheet sheet, char *before, const char *name)
+open_transaction_member(JsonBuffer buf, char *before, const char *name)
 {
-	open_member(sheet, *before, IN_TRANSACTION, name);
+	open_member(buf, *before, IN_TRANSACTION, name);
 	*before = ',';
 }
 
+/* Opens a transaction's object, up to the bracket of its "change" array. */
 static void
 v1_begin(Wal2json *self, const ReorderBufferTXN *txn)
 {
-	Sheet sheet = sheet_of(self, self->out);
+	JsonBuffer buf = make_buffer(self, self->out);
 	char before = '{';
 
 	if (self->options.include_xids)
 	{
-		open_transaction_member(sheet, &before, "xid");
-		scalar_append_int(sheet.out, txn->xid);
+		open_transaction_member(buf, &before, "xid");
+		scalar_append_int(buf.out, txn->xid);
 	}
 	if (self->options.include_lsn)
 	{
 		char lsn[SCALAR_ROOM];
 
-		open_transaction_member(sheet, &before, "nextlsn");
-		json_write_string(sheet.out, lsn, scalar_lsn(lsn, txn->end_lsn) - lsn);
+		open_transaction_member(buf, &before, "nextlsn");
+		json_write_string(buf.out, lsn, scalar_lsn(lsn, txn->end_lsn) - lsn);
 	}
 	if (self->options.include_timestamp)
 	{
-		open_transaction_member(sheet, &before, "timestamp");
-		json_write_cstring(sheet.out, timestamptz_to_str(txn->xact_time.commit_time));
+		open_transaction_member(buf, &before, "timestamp");
+		json_write_cstring(buf.out, timestamptz_to_str(txn->xact_time.commit_time));
 	}
 	if (self->options.include_origin)
 	{
-		open_transaction_member(sheet, &before, "origin");
-		scalar_append_int(sheet.out, txn->origin_id);
+		open_transaction_member(buf, &before, "origin");
+		scalar_append_int(buf.out, txn->origin_id);
 	}
-	open_transaction_member(sheet, &before, "change");
-	writer_append_char(sheet.out, '[');
+	open_transaction_member(buf, &before, "change");
+	writer_append_char(buf.out, '[');
 }
 
-/* A chunk is on a new line as it is. */
-static inline Sheet
+/* Starts a change or the commit on a new line.  Under write-in-chunks each has one already. */
+static inline JsonBuffer
 open_chunk(const Wal2json *self)
 {
-	Sheet sheet = sheet_of(self, self->out);
+	JsonBuffer buf = make_buffer(self, self->out);
 
 	if (!self->options.write_in_chunks)
-		break_line(sheet);
-	return sheet;
+		break_line(buf);
+	return buf;
 }
 
+/* Closes the "change" array and the transaction's object. */
 static void
-close_transaction(Sheet sheet)
+close_transaction(JsonBuffer buf)
 {
-	indent(sheet, IN_TRANSACTION);
-	writer_append_char(sheet.out, ']');
-	close_object(sheet, TOP_LEVEL);
+	indent(buf, IN_TRANSACTION);
+	writer_append_char(buf.out, ']');
+	close_object(buf, TOP_LEVEL);
 }
 
+/* Wal2jsonVersion.commit callback. */
 static void
 v1_commit(Wal2json *self, const ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 {
 	close_transaction(open_chunk(self));
 }
 
-static inline Sheet
+/* Starts an element of the "change" array. */
+static inline JsonBuffer
 open_change(const Wal2json *self)
 {
-	Sheet sheet = open_chunk(self);
+	JsonBuffer buf = open_chunk(self);
 
-	indent(sheet, IN_CHANGE_LIST);
+	indent(buf, IN_CHANGE_LIST);
 	if (self->changes_sent > 0)
-		writer_append_char(sheet.out, ',');
-	return sheet;
+		writer_append_char(buf.out, ',');
+	return buf;
 }
 
-/* An old key leaves out its nulls. */
-static inline Selection
-select_present(const Section *section, const Event *event, const Cell *row, int *room)
+/* Returns the columns of a group that this row has.  An old key leaves out its NULLs. */
+static inline ColumnSubset
+select_present(const ArrayGroup *group, const Event *event, const Cell *row, int *room)
 {
-	Selection present = {0, room};
+	ColumnSubset present = {0, room};
 
-	for (int i = 0; i < section->all.count; i++)
+	for (int i = 0; i < group->all.count; i++)
 	{
-		const Cell *cell = &row[section->all.columns[i]];
+		const Cell *cell = &row[group->all.columns[i]];
 
-		if (section->layout == &new_row_layout
+		if (group->names == &new_row_names
 				? wal2json_sends_cell(event->kind, cell)
 				: cell->state != CELL_NULL && cell->state != CELL_UNKNOWN)
-			present.columns[present.count++] = section->all.columns[i];
+			present.columns[present.count++] = group->all.columns[i];
 	}
 	return present;
 }
 
+/* Writes a row as a group of parallel arrays. */
 static void
-write_section(const Wal2json *self, const Section *section, const Event *event, const Cell *row)
+write_group(const Wal2json *self, const ArrayGroup *group, const Event *event, const Cell *row)
 {
-	const ShapeText *text = event->shape->encoding;
-	Selection present = select_present(section, event, row, text->present);
-	Sheet sheet = sheet_of(self, self->out);
+	const PreparedShape *text = event->shape->encoding;
+	ColumnSubset present = select_present(group, event, row, text->present);
+	JsonBuffer buf = make_buffer(self, self->out);
 
-	if (present.count == section->all.count)
-		writer_append_fragment(sheet.out, &section->heading);
+	if (present.count == group->all.count)
+		writer_append_fragment(buf.out, &group->header);
 	else
-		write_heading(sheet, &self->options, section->layout, text->columns, present);
+		write_header(buf, &self->options, group->names, text->columns, present);
 
-	writer_append_char(sheet.out, '[');
+	writer_append_char(buf.out, '[');
 	for (int i = 0; i < present.count; i++)
 	{
 		int column = present.columns[i];
 
 		if (i > 0)
-			separate_elements(sheet);
-		wal2json_write_cell(sheet.out, &text->columns[column].value, &row[column]);
+			separate_elements(buf);
+		wal2json_write_cell(buf.out, &text->columns[column].value, &row[column]);
 	}
-	writer_append_char(sheet.out, ']');
-	if (section->layout->object != NULL)
-		close_object(sheet, IN_CHANGE);
+	writer_append_char(buf.out, ']');
+	if (group->names->object != NULL)
+		close_object(buf, IN_CHANGE);
 }
 
+/* Wal2jsonVersion.row callback. */
 static void
 v1_row(const Wal2json *self, const Event *event)
 {
-	const ShapeText *text = event->shape->encoding;
-	Sheet sheet = open_change(self);
+	const PreparedShape *text = event->shape->encoding;
+	JsonBuffer buf = open_change(self);
 
-	writer_append_fragment(sheet.out, &text->openings[event->kind]);
+	Assert(event->kind < (int) lengthof(text->openings));
+	writer_append_fragment(buf.out, &text->openings[event->kind]);
 	if (event->kind != EVENT_DELETE)
-		write_section(self, &text->new_row, event, event->new_row);
-	writer_append_fragment(sheet.out, &text->primary_key);
+		write_group(self, &text->new_row, event, event->new_row);
+	writer_append_fragment(buf.out, &text->primary_key);
 	if (event->kind != EVENT_INSERT)
-		write_section(self,
-					  &text->old_key,
-					  event,
-					  event->old_row ? event->old_row : event->new_row);
-	close_object(sheet, IN_CHANGE_LIST);
+		write_group(self, &text->old_key, event, event->old_row ? event->old_row : event->new_row);
+	close_object(buf, IN_CHANGE_LIST);
 }
 
+/* Writes a logical message as a change. */
 static void
-write_message(Sheet sheet, const Message *message)
+write_message(JsonBuffer buf, const Message *message)
 {
 	const char *transactional = message->transactional ? "true" : "false";
 
-	write_string_member(sheet, '{', "kind", "message");
-	open_member(sheet, ',', IN_CHANGE, "transactional");
-	writer_append(sheet.out, transactional, strlen(transactional));
-	write_string_member(sheet, ',', "prefix", message->prefix);
-	open_member(sheet, ',', IN_CHANGE, "content");
-	json_write_string(sheet.out, message->content, message->size);
-	close_object(sheet, IN_CHANGE_LIST);
+	write_string_member(buf, '{', "kind", "message");
+	open_member(buf, ',', IN_CHANGE, "transactional");
+	writer_append(buf.out, transactional, strlen(transactional));
+	write_string_member(buf, ',', "prefix", message->prefix);
+	open_member(buf, ',', IN_CHANGE, "content");
+	json_write_string(buf.out, message->content, message->size);
+	close_object(buf, IN_CHANGE_LIST);
 }
 
-/* A message outside any transaction is dressed as one. */
+/* Wal2jsonVersion.message callback.  A non-transactional one gets a transaction's object. */
 static void
 v1_message(const Wal2json *self, const Message *message)
 {
-	Sheet sheet = sheet_of(self, self->out);
+	JsonBuffer buf = make_buffer(self, self->out);
 
 	if (message->transactional)
 	{
 		write_message(open_change(self), message);
 		return;
 	}
-	open_member(sheet, '{', IN_TRANSACTION, "change");
-	writer_append_char(sheet.out, '[');
-	break_line(sheet);
-	indent(sheet, IN_CHANGE_LIST);
-	write_message(sheet, message);
-	break_line(sheet);
-	close_transaction(sheet);
+	open_member(buf, '{', IN_TRANSACTION, "change");
+	writer_append_char(buf.out, '[');
+	break_line(buf);
+	indent(buf, IN_CHANGE_LIST);
+	write_message(buf, message);
+	break_line(buf);
+	close_transaction(buf);
 }
 
 const Wal2jsonVersion wal2json_version_1 = {

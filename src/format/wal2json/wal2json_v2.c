@@ -11,21 +11,22 @@
 #include "format/wal2json/wal2json.h"
 #include "format/wal2json/wal2json_columns.h"
 
-typedef struct ColumnText
+typedef struct PreparedColumn
 {
 	Fragment opening; /* ,{"name":...,"value": */
 	Fragment closing; /* in a new row */
 	JsonType value;
-} ColumnText;
+} PreparedColumn;
 
 /* A shape's constant text, escaped ahead of time. */
-typedef struct ShapeText
+typedef struct PreparedShape
 {
 	Fragment table;
 	Fragment closing; /* with the primary key */
-	ColumnText columns[FLEXIBLE_ARRAY_MEMBER];
-} ShapeText;
+	PreparedColumn columns[FLEXIBLE_ARRAY_MEMBER];
+} PreparedShape;
 
+/* Writes the members that name a table. */
 static void
 write_table(StringInfo out, const Wal2jsonOptions *options, const Shape *shape)
 {
@@ -38,23 +39,26 @@ write_table(StringInfo out, const Wal2jsonOptions *options, const Shape *shape)
 	json_write_cstring(out, shape->table);
 }
 
+/* Writes a column's property after its label, if it was asked for. */
 static void
-write_fact(StringInfo out, const char *label, const Fragment *fact)
+write_property(StringInfo out, const char *label, const Fragment *property)
 {
-	if (fact->length == 0)
+	if (property->length == 0)
 		return;
 	writer_append(out, label, strlen(label));
-	writer_append_fragment(out, fact);
+	writer_append_fragment(out, property);
 }
 
+/* Opens a column's object, with its name and type. */
 static void
 open_column(StringInfo out, const Wal2jsonColumn *column)
 {
-	write_fact(out, ",{\"name\":", &column->facts[FACT_NAME]);
-	write_fact(out, ",\"type\":", &column->facts[FACT_TYPE]);
-	write_fact(out, ",\"typeoid\":", &column->facts[FACT_TYPE_OID]);
+	write_property(out, ",{\"name\":", &column->properties[PROPERTY_NAME]);
+	write_property(out, ",\"type\":", &column->properties[PROPERTY_TYPE]);
+	write_property(out, ",\"typeoid\":", &column->properties[PROPERTY_TYPE_OID]);
 }
 
+/* Writes the "pk" member. */
 static void
 write_primary_key(StringInfo out, const Wal2jsonColumn *columns, int count)
 {
@@ -72,28 +76,31 @@ write_primary_key(StringInfo out, const Wal2jsonColumn *columns, int count)
 	writer_enclose_list(out, start, '[', ']');
 }
 
-static ColumnText
+/* Prepares the text before and after a column's value. */
+static PreparedColumn
 prepare_column(StringInfo scratch, const Wal2jsonColumn *column)
 {
-	ColumnText text = {.value = column->value};
+	PreparedColumn text = {.value = column->value};
 
 	open_column(scratch, column);
 	writer_append_literal(scratch, ",\"value\":");
 	text.opening = writer_take_fragment(scratch);
 
-	write_fact(scratch, ",\"optional\":", &column->facts[FACT_OPTIONAL]);
-	write_fact(scratch, ",\"position\":", &column->facts[FACT_POSITION]);
-	write_fact(scratch, ",\"default\":", &column->facts[FACT_DEFAULT]);
+	write_property(scratch, ",\"optional\":", &column->properties[PROPERTY_OPTIONAL]);
+	write_property(scratch, ",\"position\":", &column->properties[PROPERTY_POSITION]);
+	write_property(scratch, ",\"default\":", &column->properties[PROPERTY_DEFAULT]);
 	writer_append_char(scratch, '}');
 	text.closing = writer_take_fragment(scratch);
 	return text;
 }
 
+/* Wal2jsonVersion.prepare callback. */
 static void *
 v2_prepare(const Wal2json *self, Shape *shape)
 {
 	Wal2jsonColumn *columns = wal2json_describe_columns(&self->options, shape);
-	ShapeText *text = palloc(offsetof(ShapeText, columns) + shape->ncolumns * sizeof(ColumnText));
+	PreparedShape *text =
+		palloc(offsetof(PreparedShape, columns) + shape->ncolumns * sizeof(PreparedColumn));
 	StringInfoData scratch;
 
 	initStringInfo(&scratch);
@@ -113,6 +120,7 @@ v2_prepare(const Wal2json *self, Shape *shape)
 	return text;
 }
 
+/* Writes an LSN after its label, under include-lsn. */
 static inline void
 write_lsn(const Wal2json *self, const char *label, XLogRecPtr lsn)
 {
@@ -124,6 +132,7 @@ write_lsn(const Wal2json *self, const char *label, XLogRecPtr lsn)
 	writer_append_char(self->out, '"');
 }
 
+/* Opens an object, with the members that all in a transaction have. */
 static inline void
 open_object(const Wal2json *self, char action, XLogRecPtr lsn)
 {
@@ -132,11 +141,12 @@ open_object(const Wal2json *self, char action, XLogRecPtr lsn)
 	writer_append_literal(out, "{\"action\":\"");
 	writer_append_char(out, action);
 	writer_append_char(out, '"');
-	if (self->stamp.len > 0)
-		writer_append(out, self->stamp.data, self->stamp.len);
+	if (self->txn_members.len > 0)
+		writer_append(out, self->txn_members.data, self->txn_members.len);
 	write_lsn(self, ",\"lsn\":", lsn);
 }
 
+/* Writes the "B" or "C" object, under include-transaction. */
 static void
 write_boundary(const Wal2json *self, char action, XLogRecPtr lsn, XLogRecPtr next_lsn)
 {
@@ -147,33 +157,36 @@ write_boundary(const Wal2json *self, char action, XLogRecPtr lsn, XLogRecPtr nex
 	writer_append_char(self->out, '}');
 }
 
+/* Wal2jsonVersion.begin callback.  It also prints the members that each change repeats. */
 static void
 v2_begin(Wal2json *self, const ReorderBufferTXN *txn)
 {
-	StringInfo stamp = &self->stamp;
+	StringInfo txn_members = &self->txn_members;
 
-	resetStringInfo(stamp);
+	resetStringInfo(txn_members);
 	if (self->options.include_xids)
-		appendStringInfo(stamp, ",\"xid\":%u", txn->xid);
+		appendStringInfo(txn_members, ",\"xid\":%u", txn->xid);
 	if (self->options.include_timestamp)
-		appendStringInfo(stamp,
+		appendStringInfo(txn_members,
 						 ",\"timestamp\":\"%s\"",
 						 timestamptz_to_str(txn->xact_time.commit_time));
 	if (self->options.include_origin)
-		appendStringInfo(stamp, ",\"origin\":%u", txn->origin_id);
+		appendStringInfo(txn_members, ",\"origin\":%u", txn->origin_id);
 	write_boundary(self, 'B', txn->final_lsn, txn->end_lsn);
 }
 
+/* Wal2jsonVersion.commit callback. */
 static void
 v2_commit(Wal2json *self, const ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 {
 	write_boundary(self, 'C', commit_lsn, txn->end_lsn);
 }
 
+/* Writes the "columns" member. */
 static inline void
 write_new_row(StringInfo out, const Event *event)
 {
-	const ColumnText *columns = ((const ShapeText *) event->shape->encoding)->columns;
+	const PreparedColumn *columns = ((const PreparedShape *) event->shape->encoding)->columns;
 	int count = event->shape->ncolumns;
 	int start;
 
@@ -190,10 +203,11 @@ write_new_row(StringInfo out, const Event *event)
 	writer_enclose_list(out, start, '[', ']');
 }
 
+/* Writes the "identity" member: the row's replica identity columns. */
 static inline void
 write_identity(StringInfo out, const Shape *shape, const Cell *row)
 {
-	const ColumnText *columns = ((const ShapeText *) shape->encoding)->columns;
+	const PreparedColumn *columns = ((const PreparedShape *) shape->encoding)->columns;
 	int start;
 
 	writer_append_literal(out, ",\"identity\":");
@@ -209,6 +223,7 @@ write_identity(StringInfo out, const Shape *shape, const Cell *row)
 	writer_enclose_list(out, start, '[', ']');
 }
 
+/* Wal2jsonVersion.row callback. */
 static void
 v2_row(const Wal2json *self, const Event *event)
 {
@@ -217,7 +232,7 @@ v2_row(const Wal2json *self, const Event *event)
 		[EVENT_UPDATE] = 'U',
 		[EVENT_DELETE] = 'D',
 	};
-	const ShapeText *text = event->shape->encoding;
+	const PreparedShape *text = event->shape->encoding;
 
 	open_object(self, actions[event->kind], *self->base.change_lsn);
 	writer_append_fragment(self->out, &text->table);
@@ -228,6 +243,7 @@ v2_row(const Wal2json *self, const Event *event)
 	writer_append_fragment(self->out, &text->closing);
 }
 
+/* Wal2jsonVersion.truncate callback. */
 static void
 v2_truncate(const Wal2json *self, const Shape *shape)
 {
@@ -236,6 +252,7 @@ v2_truncate(const Wal2json *self, const Shape *shape)
 	writer_append_char(self->out, '}');
 }
 
+/* Opens the object of a non-transactional message, which has null for a transaction's members. */
 static void
 open_standalone_message(const Wal2json *self, XLogRecPtr lsn)
 {
@@ -249,6 +266,7 @@ open_standalone_message(const Wal2json *self, XLogRecPtr lsn)
 	write_lsn(self, ",\"lsn\":", lsn);
 }
 
+/* Wal2jsonVersion.message callback. */
 static void
 v2_message(const Wal2json *self, const Message *message)
 {

@@ -25,12 +25,14 @@
 
 #define MAX_IDLE_SCRATCH (64 * 1024)
 
+/* Writes an oid as a number. */
 static void
 write_oid(StringInfo out, Datum value, const JsonType *type)
 {
 	scalar_append_int(out, DatumGetObjectId(value));
 }
 
+/* Writes a float through its output function, which rounds as extra_float_digits says. */
 static void
 write_rounded_float(StringInfo out, PGFunction output, Datum value)
 {
@@ -40,6 +42,7 @@ write_rounded_float(StringInfo out, PGFunction output, Datum value)
 	pfree(text);
 }
 
+/* Writes what float4out() gives. */
 static void
 write_float4(StringInfo out, Datum value, const JsonType *type)
 {
@@ -51,6 +54,7 @@ write_float4(StringInfo out, Datum value, const JsonType *type)
 		write_rounded_float(out, float4out, value);
 }
 
+/* Writes what float8out() gives. */
 static void
 write_float8(StringInfo out, Datum value, const JsonType *type)
 {
@@ -62,12 +66,14 @@ write_float8(StringInfo out, Datum value, const JsonType *type)
 		write_rounded_float(out, float8out, value);
 }
 
+/* Writes what numeric_out() gives. */
 static void
 write_numeric(StringInfo out, Datum value, const JsonType *type)
 {
 	scalar_append_numeric(out, scalar_unpack(value));
 }
 
+/* Writes a number in quotes.  type->details is the number's own JsonType. */
 static void
 write_number_as_string(StringInfo out, Datum value, const JsonType *type)
 {
@@ -78,7 +84,7 @@ write_number_as_string(StringInfo out, Datum value, const JsonType *type)
 	writer_append_char(out, '"');
 }
 
-/* NaN and the infinities, which alone end with a letter, are null. */
+/* Writes a number, or null for NaN and the infinities, which alone end with a letter. */
 static void
 write_finite_number(StringInfo out, Datum value, const JsonType *type)
 {
@@ -93,6 +99,7 @@ write_finite_number(StringInfo out, Datum value, const JsonType *type)
 	}
 }
 
+/* Writes a bytea as a string of hexadecimal digits, without \x. */
 static void
 write_bytea(StringInfo out, Datum value, const JsonType *type)
 {
@@ -103,7 +110,10 @@ write_bytea(StringInfo out, Datum value, const JsonType *type)
 	json_close_quote(out, cursor + hex_encode(VARDATA_ANY(bytes), length, cursor));
 }
 
-/* "cursor" follows the ISO form, or is NULL if only the server can print that. */
+/*
+ * Closes the string of an ISO date or timestamp at the cursor.  If that is
+ * NULL, or DateStyle is not ISO, the output function prints the value instead.
+ */
 static inline void
 finish_datetime(StringInfo out, char *cursor, PGFunction output, Datum value)
 {
@@ -119,6 +129,7 @@ finish_datetime(StringInfo out, char *cursor, PGFunction output, Datum value)
 	pfree(text);
 }
 
+/* Writes a string of what date_out() gives. */
 static void
 write_date(StringInfo out, Datum value, const JsonType *type)
 {
@@ -127,6 +138,7 @@ write_date(StringInfo out, Datum value, const JsonType *type)
 	finish_datetime(out, cursor, date_out, value);
 }
 
+/* Writes a string of what timestamp_out() gives. */
 static void
 write_timestamp(StringInfo out, Datum value, const JsonType *type)
 {
@@ -136,7 +148,7 @@ write_timestamp(StringInfo out, Datum value, const JsonType *type)
 	finish_datetime(out, cursor, timestamp_out, value);
 }
 
-/* In seconds east of UTC; returns false if the server cannot tell. */
+/* Finds the session's offset from UTC at a time, in seconds east.  Returns false on failure. */
 static bool
 zone_offset_at(TimestampTz time, long *offset)
 {
@@ -154,6 +166,7 @@ zone_offset_at(TimestampTz time, long *offset)
 	return true;
 }
 
+/* Writes a string of what timestamptz_out() gives.  We print offsets of whole hours ourselves. */
 static void
 write_timestamptz(StringInfo out, Datum value, const JsonType *type)
 {
@@ -176,6 +189,7 @@ write_timestamptz(StringInfo out, Datum value, const JsonType *type)
 	finish_datetime(out, cursor, timestamptz_out, value);
 }
 
+/* Writes a string of what jsonb_out() gives.  type->details is a scratch buffer. */
 static void
 write_jsonb(StringInfo out, Datum value, const JsonType *type)
 {
@@ -216,6 +230,7 @@ write_printed(StringInfo out, Datum value, const JsonType *type)
 	PG_END_TRY();
 }
 
+/* Returns the writer of a type that wal2json takes for a number, or NULL. */
 static JsonValueWriter
 number_writer(Oid type)
 {
@@ -238,6 +253,7 @@ number_writer(Oid type)
 	}
 }
 
+/* Returns our own writer of a type that is sent as a string, or NULL. */
 static JsonValueWriter
 string_writer(Oid type)
 {
@@ -262,6 +278,7 @@ string_writer(Oid type)
 	}
 }
 
+/* Wraps a number's writer, to quote it or to keep NaN out of the JSON. */
 static JsonType
 prepare_number(Oid type, bool as_string)
 {
@@ -275,7 +292,7 @@ prepare_number(Oid type, bool as_string)
 	return *number;
 }
 
-/* Sets *calls_server if writing a value may raise any error. */
+/* Returns the writer for a type, and sets *calls_server if that may raise any error. */
 JsonType
 wal2json_value_prepare(Oid type, bool numbers_as_strings, bool *calls_server)
 {

@@ -10,6 +10,7 @@
 
 extern JsonType wal2json_value_prepare(Oid type, bool numbers_as_strings, bool *calls_server);
 
+/* Appends a value, or null. */
 static inline void
 wal2json_write_cell(StringInfo out, const JsonType *type, const Cell *cell)
 {
