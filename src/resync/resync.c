@@ -9,27 +9,24 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
-#include "storage/lmgr.h"
 #include "utils/array.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "base/compat.h"
 #include "lookup/rel_lookup.h"
 #include "resync/resync_checks.h"
+#include "resync/resync_commit.h"
 #include "resync/resync_lock.h"
 #include "resync/resync_scan.h"
 
 COMPAT_SQL_FUNCTION(filterdecode_resync);
 
-/* In bytes. */
+/* In bytes: little enough to be copied while the writers wait. */
 #define SMALL_DIFFERENCE (256 * 1024)
 
 typedef struct Resync
@@ -37,10 +34,11 @@ typedef struct Resync
 	List *relids; /* the requested tables, each before its descendants */
 	List *leaves; /* of ResyncLeaf */
 	ResyncHeap *heap;
-	Snapshot snapshot; /* what the parcels so far add up to */
+	Snapshot snapshot; /* what the chunks so far add up to */
 	int64 rows;
 } Resync;
 
+/* Raises the error for a missing or null argument. */
 static void
 refuse_arguments(void)
 {
@@ -50,7 +48,7 @@ refuse_arguments(void)
 			errhint("Call it as filterdecode.resync('slot', 'table', ...)."));
 }
 
-/* In order of OID, so that two resyncs take their locks in the same order. */
+/* Checks the tables that the caller named, and returns them in order of OID. */
 static List *
 requested_tables(ArrayType *array)
 {
@@ -72,6 +70,7 @@ requested_tables(ArrayType *array)
 	return relids;
 }
 
+/* Is the table a partition, at any depth, of one that was requested? */
 static bool
 has_requested_ancestor(List *requested, Oid relid)
 {
@@ -83,6 +82,35 @@ has_requested_ancestor(List *requested, Oid relid)
 	return false;
 }
 
+/* Returns the requested tables and their descendants, each after its parent.  Takes no lock. */
+static List *
+with_descendants(List *requested)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, requested)
+		relids =
+			list_concat_unique_oid(relids, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+	return relids;
+}
+
+/* Locks the tables and their descendants, which can change until all are locked. */
+static void
+lock_tables(List *requested)
+{
+	for (;;)
+	{
+		List *relids = with_descendants(requested);
+
+		resync_lock_out_ddl(relids);
+		if (equal(relids, with_descendants(requested)))
+			return;
+		resync_unlock_ddl(relids);
+	}
+}
+
+/* Adds a locked table to the resync, as "top" or one of its descendants. */
 static void
 add_table(Resync *resync, Oid relid, Oid top)
 {
@@ -94,33 +122,33 @@ add_table(Resync *resync, Oid relid, Oid top)
 	if (get_rel_relkind(relid) != RELKIND_RELATION)
 		return;
 
+	resync_check_leaf(relid);
 	leaf = palloc(sizeof(ResyncLeaf));
-	leaf->relation = table_open(relid, NoLock);
-	leaf->top = top;
-	resync_check_leaf(leaf->relation);
+	*leaf = (ResyncLeaf){relid, top};
 	resync->leaves = lappend(resync->leaves, leaf);
 }
 
-/* This lock lets writers go on, but keeps out ATTACH, DETACH and other DDL. */
+/* Locks the requested tables, and adds them to the resync with their descendants. */
 static void
-open_tables(Resync *resync, List *requested)
+add_tables(Resync *resync, List *requested)
 {
 	ListCell *cell;
 
+	lock_tables(requested);
 	foreach (cell, requested)
 	{
 		Oid top = lfirst_oid(cell);
 		ListCell *member;
 
-		LockRelationOid(top, ShareUpdateExclusiveLock);
 		resync_check_table(top); /* it may have changed while we waited */
 		if (has_requested_ancestor(requested, top))
 			continue;
-		foreach (member, find_all_inheritors(top, ShareUpdateExclusiveLock, NULL))
+		foreach (member, find_all_inheritors(top, NoLock, NULL))
 			add_table(resync, lfirst_oid(member), top);
 	}
 }
 
+/* Writes the list of tables, and then all their rows as of one snapshot. */
 static void
 copy_tables(Resync *resync)
 {
@@ -129,7 +157,7 @@ copy_tables(Resync *resync)
 	resync->rows = resync_scan_all(resync->heap, resync->leaves, resync->snapshot);
 }
 
-/* Sends what has changed since the last snapshot, and returns its size. */
+/* Writes what has changed since the last snapshot, and returns its size in bytes. */
 static uint64
 catch_up(Resync *resync)
 {
@@ -145,9 +173,12 @@ catch_up(Resync *resync)
 	return resync_heap_bytes(resync->heap) - start;
 }
 
-/* Each round has less to do than the last, unless writers are faster than we are. */
+/*
+ * Catches up until little is left.  Each round has less to do than the last,
+ * unless the writers are faster than we are.
+ */
 static void
-close_in(Resync *resync)
+catch_up_until_close(Resync *resync)
 {
 	uint64 difference = PG_UINT64_MAX;
 	uint64 previous;
@@ -159,53 +190,47 @@ close_in(Resync *resync)
 	} while (difference > SMALL_DIFFERENCE && difference < previous / 2);
 }
 
-/*
- * Our locks last until the commit is done, so it must not have the copy to
- * flush, nor wait for a synchronous standby, which may be the consumer.
- */
+/* Catches up and stops the writers, so that what remains to be done under the lock is little. */
 static void
-make_commit_quick(Resync *resync)
+stop_writers(Resync *resync, long copy_ms)
 {
-	resync_heap_flush(resync->heap);
-	XLogFlush(XactLastRecEnd);
-	if (synchronous_commit > SYNCHRONOUS_COMMIT_LOCAL_FLUSH)
-		(void) set_config_option("synchronous_commit",
-								 "local",
-								 PGC_USERSET,
-								 PGC_S_SESSION,
-								 GUC_ACTION_LOCAL,
-								 true,
-								 0,
-								 false);
+	WriterLockout *lockout = resync_lockout_create(resync->relids, copy_ms);
+
+	do
+	{
+		resync_lockout_wait(lockout);
+		catch_up_until_close(resync);
+
+		/* Writers wait until our commit is done, so it must not have the copy to flush. */
+		resync_heap_flush(resync->heap);
+		XLogFlush(XactLastRecEnd);
+	} while (!resync_lockout_attempt(lockout));
 }
 
+/* resync(slot name, VARIADIC tables regclass[]) returns the number of rows read. */
 Datum
 filterdecode_resync(PG_FUNCTION_ARGS)
 {
+	bool has_other_writes = resync_transaction_has_other_writes();
 	Resync resync = {0};
 	const char *slot;
-	int attempt = 0;
-	ListCell *cell;
+	TimestampTz start;
 
 	resync_check_session();
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
 		refuse_arguments();
 	slot = NameStr(*PG_GETARG_NAME(0));
 	resync_check_slot(slot);
-	open_tables(&resync, requested_tables(PG_GETARG_ARRAYTYPE_P(1)));
+	add_tables(&resync, requested_tables(PG_GETARG_ARRAYTYPE_P(1)));
 
+	start = GetCurrentTimestamp();
 	resync.heap = resync_heap_create(slot, get_func_namespace(fcinfo->flinfo->fn_oid));
 	copy_tables(&resync);
-	do
-	{
-		close_in(&resync);
-		make_commit_quick(&resync);
-	} while (!resync_try_to_stop_writers(resync.relids, attempt++));
-	catch_up(&resync);
+	stop_writers(&resync, TimestampDifferenceMilliseconds(start, GetCurrentTimestamp()));
+	(void) catch_up(&resync);
 	resync_heap_finish(resync.heap);
 
 	UnregisterSnapshot(resync.snapshot);
-	foreach (cell, resync.leaves)
-		table_close(((ResyncLeaf *) lfirst(cell))->relation, NoLock);
+	resync_commit_locally(has_other_writes);
 	PG_RETURN_INT64(resync.rows);
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/tableam.h"
 #include "access/xlog.h"
 #include "fmgr.h"
@@ -20,6 +21,7 @@
 #include "lookup/rel_lookup.h"
 #include "resync/resync_checks.h"
 
+/* Refuses a server, a role or a session that cannot run a resync. */
 void
 resync_check_session(void)
 {
@@ -53,7 +55,10 @@ resync_check_session(void)
 				errhint("Set it to -1."));
 }
 
-/* A slot under another plugin's name is ours where the stand-in is in effect. */
+/*
+ * Does the name load this library?  Another plugin's name does where
+ * "dynamic_library_path" has the stand-in folder.
+ */
 static bool
 is_this_plugin(const char *plugin)
 {
@@ -68,6 +73,7 @@ is_this_plugin(const char *plugin)
 		   load_external_function("$libdir/filterdecode", symbol, true, NULL);
 }
 
+/* Returns a copy of a slot's data, without acquiring the slot, which may be in use. */
 static ReplicationSlotPersistentData
 read_slot(const char *name)
 {
@@ -92,6 +98,7 @@ read_slot(const char *name)
 	return data;
 }
 
+/* Refuses a slot that would never deliver the resync. */
 void
 resync_check_slot(const char *name)
 {
@@ -117,7 +124,10 @@ resync_check_slot(const char *name)
 				errhint("Wait for it, or create it again."));
 }
 
-/* As for a SELECT, the named table's privileges and policies cover its descendants. */
+/*
+ * Refuses a table that cannot be streamed, or that the user may not read in
+ * full.  As for a SELECT, its privileges and policies cover its descendants.
+ */
 void
 resync_check_table(Oid relid)
 {
@@ -137,14 +147,17 @@ resync_check_table(Oid relid)
 				errhint("Use a role that has BYPASSRLS."));
 }
 
+/* Refuses a locked table whose pages we cannot read. */
 void
-resync_check_leaf(Relation leaf)
+resync_check_leaf(Oid relid)
 {
+	Relation leaf = table_open(relid, NoLock);
+
 	if (leaf->rd_tableam != GetHeapamTableAmRoutine())
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot resync table \"%s\"",
-					   rel_label(rel_require(RelationGetRelid(leaf)))),
+				errmsg("cannot resync table \"%s\"", rel_label(rel_require(relid))),
 				errdetail("It does not use the heap access method."),
 				errhint("Load it with filterdecode.snapshot()."));
+	table_close(leaf, NoLock);
 }

@@ -5,11 +5,9 @@
 #ifndef FILTERDECODE_RESYNC_CHECKS_H
 #define FILTERDECODE_RESYNC_CHECKS_H
 
-#include "utils/relcache.h"
-
 extern void resync_check_session(void);
 extern void resync_check_slot(const char *name);
 extern void resync_check_table(Oid relid);
-extern void resync_check_leaf(Relation leaf);
+extern void resync_check_leaf(Oid relid);
 
 #endif

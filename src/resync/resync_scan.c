@@ -1,10 +1,11 @@
 /*
  * resync_scan.c
- *		Reads a leaf's rows, or how they changed, into the carrier.
+ *		Copies a leaf's rows, or how they changed, into the resync heap.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/table.h"
 #include "access/tableam.h"
 #include "access/visibilitymap.h"
 #include "miscadmin.h"
@@ -18,6 +19,7 @@
 #define ROWS_PER_REPORT 250000
 #define BYTES_PER_REPORT (UINT64CONST(256) * 1024 * 1024)
 
+/* How far the first copy has come, for its NOTICEs. */
 typedef struct Progress
 {
 	int64 rows;
@@ -26,15 +28,18 @@ typedef struct Progress
 	double blocks_done; /* of the finished ones */
 } Progress;
 
+/* A scan for the rows of one leaf that only one of two snapshots sees. */
 typedef struct Comparison
 {
 	ResyncHeap *heap;
-	const ResyncLeaf *leaf;
+	Relation relation;
+	Oid top;
 	Snapshot before;
 	Snapshot after;
-	int64 growth;
+	int64 growth; /* rows added, less rows retracted */
 } Comparison;
 
+/* Creates a memory context for one row or page, under the current one. */
 static MemoryContext
 create_scratch(void)
 {
@@ -43,7 +48,7 @@ create_scratch(void)
 								 ALLOCSET_DEFAULT_SIZES);
 }
 
-/* Wide rows make a table big as well as many rows do. */
+/* Counts a copied row, and gives a NOTICE after many rows or many bytes. */
 static void
 count_row(Progress *progress, Relation leaf, HeapTuple row, uint64 bytes)
 {
@@ -60,10 +65,12 @@ count_row(Progress *progress, Relation leaf, HeapTuple row, uint64 bytes)
 				   rel_label(rel_require(RelationGetRelid(leaf)))));
 }
 
+/* Copies the rows of one leaf that the snapshot sees. */
 static void
 scan_leaf(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot snapshot, Progress *progress)
 {
-	TableScanDesc scan = table_beginscan_strat(leaf->relation, snapshot, 0, NULL, true, false);
+	Relation relation = table_open(leaf->relid, NoLock);
+	TableScanDesc scan = table_beginscan_strat(relation, snapshot, 0, NULL, true, false);
 	MemoryContext scratch = create_scratch();
 	HeapTuple row;
 
@@ -72,15 +79,17 @@ scan_leaf(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot snapshot, Progress 
 		MemoryContext previous = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
-		resync_heap_put_row(heap, CHUNK_ROWS, leaf->top, leaf->relation, row);
-		count_row(progress, leaf->relation, row, resync_heap_bytes(heap));
+		resync_heap_put_row(heap, CHUNK_ROWS, leaf->top, relation, row);
+		count_row(progress, relation, row, resync_heap_bytes(heap));
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
 	}
 	table_endscan(scan);
+	table_close(relation, NoLock);
 	MemoryContextDelete(scratch);
 }
 
+/* Copies the rows of all the leaves that the snapshot sees, and returns their number. */
 int64
 resync_scan_all(ResyncHeap *heap, List *leaves, Snapshot snapshot)
 {
@@ -89,7 +98,10 @@ resync_scan_all(ResyncHeap *heap, List *leaves, Snapshot snapshot)
 
 	for (int i = 0; i < list_length(leaves); i++)
 	{
-		sizes[i] = RelationGetNumberOfBlocks(((ResyncLeaf *) list_nth(leaves, i))->relation);
+		Relation relation = table_open(((ResyncLeaf *) list_nth(leaves, i))->relid, NoLock);
+
+		sizes[i] = RelationGetNumberOfBlocks(relation);
+		table_close(relation, NoLock);
 		progress.blocks += sizes[i];
 	}
 	for (int i = 0; i < list_length(leaves); i++)
@@ -100,11 +112,11 @@ resync_scan_all(ResyncHeap *heap, List *leaves, Snapshot snapshot)
 	return progress.rows;
 }
 
-/* Copies of the page's rows that only one of the snapshots sees. */
+/* Collects copies of the page's rows that only one of the snapshots sees. */
 static void
 compare_page(const Comparison *comparison, BlockNumber block, List **gone, List **added)
 {
-	Relation relation = comparison->leaf->relation;
+	Relation relation = comparison->relation;
 	Buffer buffer = ReadBuffer(relation, block);
 	Page page = BufferGetPage(buffer);
 
@@ -131,15 +143,17 @@ compare_page(const Comparison *comparison, BlockNumber block, List **gone, List 
 	UnlockReleaseBuffer(buffer);
 }
 
-/* Sends one kind of the page's differences.  Returns whether it has new rows. */
+/* Copies either the page's new rows or those that are gone.  Returns whether it has new rows. */
 static bool
-send_page(Comparison *comparison, BlockNumber block, ResyncChunkKind kind, MemoryContext scratch)
+copy_page_difference(Comparison *comparison, BlockNumber block, ResyncChunkKind kind,
+					 MemoryContext scratch)
 {
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
 	List *gone = NIL;
 	List *added = NIL;
 	ListCell *cell;
 
+	Assert(kind == CHUNK_ROWS || kind == CHUNK_RETRACTIONS);
 	CHECK_FOR_INTERRUPTS();
 	compare_page(comparison, block, &gone, &added);
 	if (gone != NIL || added != NIL)
@@ -148,8 +162,8 @@ send_page(Comparison *comparison, BlockNumber block, ResyncChunkKind kind, Memor
 	{
 		resync_heap_put_row(comparison->heap,
 							kind,
-							comparison->leaf->top,
-							comparison->leaf->relation,
+							comparison->top,
+							comparison->relation,
 							lfirst(cell));
 		MemoryContextReset(CurrentMemoryContext);
 		comparison->growth += kind == CHUNK_ROWS ? 1 : -1;
@@ -160,30 +174,33 @@ send_page(Comparison *comparison, BlockNumber block, ResyncChunkKind kind, Memor
 }
 
 /*
- * While "before" is registered, an all-visible page looks the same to both
- * snapshots, so on a vacuumed table this reads little.  Retractions go first,
- * so that no two rows of the copy ever share a key.
+ * Copies how a leaf has changed between two snapshots, and returns by how many
+ * rows it has grown.  While "before" is registered, an all-visible page looks
+ * the same to both, so on a vacuumed table this reads little.  Retractions go
+ * first, so that no two rows of the copy ever share a key.
  */
 int64
 resync_scan_difference(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot before, Snapshot after)
 {
-	Comparison comparison = {heap, leaf, before, after};
-	BlockNumber nblocks = RelationGetNumberOfBlocks(leaf->relation);
+	Relation relation = table_open(leaf->relid, NoLock);
+	Comparison comparison = {heap, relation, leaf->top, before, after};
+	BlockNumber nblocks = RelationGetNumberOfBlocks(relation);
 	MemoryContext scratch = create_scratch();
 	Buffer map = InvalidBuffer;
 	List *blocks_with_new_rows = NIL;
 	ListCell *cell;
 
 	for (BlockNumber block = 0; block < nblocks; block++)
-		if (!VM_ALL_VISIBLE(leaf->relation, block, &map) &&
-			send_page(&comparison, block, CHUNK_RETRACTIONS, scratch))
+		if (!VM_ALL_VISIBLE(relation, block, &map) &&
+			copy_page_difference(&comparison, block, CHUNK_RETRACTIONS, scratch))
 			blocks_with_new_rows = lappend_oid(blocks_with_new_rows, block);
 	if (BufferIsValid(map))
 		ReleaseBuffer(map);
 
 	foreach (cell, blocks_with_new_rows)
-		(void) send_page(&comparison, lfirst_oid(cell), CHUNK_ROWS, scratch);
+		(void) copy_page_difference(&comparison, lfirst_oid(cell), CHUNK_ROWS, scratch);
 	list_free(blocks_with_new_rows);
 	MemoryContextDelete(scratch);
+	table_close(relation, NoLock);
 	return comparison.growth;
 }

@@ -1,6 +1,6 @@
 /*
  * resync_scan.h
- *		Reads a leaf's rows, or how they changed, into the carrier.
+ *		Copies a leaf's rows, or how they changed, into the resync heap.
  */
 #ifndef FILTERDECODE_RESYNC_SCAN_H
 #define FILTERDECODE_RESYNC_SCAN_H
@@ -9,13 +9,13 @@
 
 #include "resync/resync_wal.h"
 
+/* A table that stores rows.  It is open only during a scan, as its lock is not held throughout. */
 typedef struct ResyncLeaf
 {
-	Relation relation;
+	Oid relid;
 	Oid top; /* the highest requested table that it belongs to */
 } ResyncLeaf;
 
-/* Both return by how many rows the copy grows. */
 extern int64 resync_scan_all(ResyncHeap *heap, List *leaves, Snapshot snapshot);
 extern int64 resync_scan_difference(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot before,
 									Snapshot after);

@@ -1,10 +1,10 @@
 /*
  * resync_spool.c
- *		Keeps a resync's parcels on disk until its last one has come.
+ *		Keeps a resync's chunks on disk until its last one has come.
  *
  * A subscriber that applies transactions before they commit would take the
  * truncate's lock, and deadlock with the writers that commit during the copy.
- * By the last parcel those have all been sent.
+ * By the last chunk those have all been sent.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@
 
 #include "resync/resync_spool.h"
 
-/* One resync, whose parcels all come from one transaction or subtransaction. */
+/* One resync, whose chunks all come from one transaction or subtransaction. */
 typedef struct SpoolFile
 {
 	TransactionId xid;
@@ -29,7 +29,10 @@ struct ResyncSpool
 	List *files;
 };
 
-/* The files outlive the transactions that decoding runs in, so no abort closes them. */
+/*
+ * A memory context callback that closes the files.  They outlive the
+ * transactions that decoding runs in, so no abort does.
+ */
 static void
 close_files(void *arg)
 {
@@ -40,12 +43,13 @@ close_files(void *arg)
 		BufFileClose(((SpoolFile *) lfirst(cell))->file);
 }
 
-/* It lasts as long as the current memory context. */
+/* Creates a spool that lasts as long as the current memory context. */
 ResyncSpool *
 resync_spool_create(void)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "filterdecode holdback", ALLOCSET_SMALL_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext,
+												  "filterdecode resync spool",
+												  ALLOCSET_SMALL_SIZES);
 	ResyncSpool *spool = MemoryContextAllocZero(context, sizeof(ResyncSpool));
 
 	spool->context = context;
@@ -54,6 +58,7 @@ resync_spool_create(void)
 	return spool;
 }
 
+/* Returns a transaction's or subtransaction's file, which is created if need be. */
 static SpoolFile *
 file_of(ResyncSpool *spool, const ReorderBufferTXN *txn)
 {
@@ -74,22 +79,26 @@ file_of(ResyncSpool *spool, const ReorderBufferTXN *txn)
 	return spooled;
 }
 
+/* Appends a chunk to its transaction's file. */
 void
 resync_spool_put(ResyncSpool *spool, const ReorderBufferTXN *txn, const ResyncChunk *chunk)
 {
-	BufFile *file = file_of(spool, txn)->file;
+	SpoolFile *spooled = file_of(spool, txn);
+	BufFile *file = spooled->file;
 
+	Assert(!spooled->being_read);
 	BufFileWrite(file, unconstify(ResyncChunk *, chunk), sizeof(ResyncChunk));
 	BufFileWrite(file, chunk->payload, chunk->size);
 }
 
+/* Raises the error for a failed seek or a short read. */
 static void
 report_unreadable(void)
 {
 	ereport(ERROR, errcode_for_file_access(), errmsg("could not read a resync's temporary file"));
 }
 
-/* Gives the parcels in their order, then discards them and returns false. */
+/* Reads a transaction's next chunk.  After the last it discards the file and returns false. */
 bool
 resync_spool_take(ResyncSpool *spool, const ReorderBufferTXN *txn, ResyncChunk *chunk)
 {
@@ -114,7 +123,7 @@ resync_spool_take(ResyncSpool *spool, const ReorderBufferTXN *txn, ResyncChunk *
 	return true;
 }
 
-/* For a transaction or subtransaction that has ended. */
+/* Discards the files of a transaction or subtransaction that has ended. */
 void
 resync_spool_discard(ResyncSpool *spool, const ReorderBufferTXN *txn)
 {

@@ -1,6 +1,6 @@
 /*
  * resync_spool.h
- *		Keeps a resync's parcels on disk until its last one has come.
+ *		Keeps a resync's chunks on disk until its last one has come.
  */
 #ifndef FILTERDECODE_RESYNC_SPOOL_H
 #define FILTERDECODE_RESYNC_SPOOL_H

@@ -2,12 +2,13 @@
  * resync_wal.c
  *		Carries a resync through the WAL, to one slot.
  *
- * The carrier is a table that is created, filled and dropped in one
- * transaction.  It has pg_class.relrewrite set, so the server hides it from
+ * The resync heap is a table that is created, filled and dropped in one
+ * transaction.  Each of its rows is a chunk, which holds about a page of the
+ * resynced rows.  It has pg_class.relrewrite set, so the server hides it from
  * plugins that do not ask for table rewrites.  A logical message would be
  * simpler, but every slot can read those and every role can forge them.
  *
- * What the WAL holds must stay readable by later releases: give a parcel with
+ * What the WAL holds must stay readable by later releases: give a chunk with
  * a new layout a new kind.
  */
 #include "postgres.h"
@@ -32,10 +33,10 @@
 #include "lookup/rel_lookup.h"
 #include "resync/resync_wal.h"
 
-/* A real rewrite has its table's OID there, never an index's. */
+/* The heap's relrewrite.  A real rewrite has its table's OID there, never an index's. */
 #define RESYNC_HEAP_MARK ClassOidIndexId
 
-/* The payload of a parcel that fills a page. */
+/* The payload of a chunk that fills a page. */
 #define FULL_PAYLOAD (TOAST_TUPLE_TARGET_MAIN - 256)
 
 /* Only the WAL is ever read, and a crash would leave the table's files behind. */
@@ -61,13 +62,14 @@ struct ResyncHeap
 	uint64 bytes; /* of all payloads */
 	uint64 stored_bytes; /* of those still in the table */
 
-	/* The parcel being filled. */
+	/* The chunk being filled. */
 	ResyncChunkKind kind;
 	Oid leaf;
 	Oid top;
 	StringInfoData payload; /* a bytea, header included */
 };
 
+/* Returns the resync heap's tuple descriptor. */
 static TupleDesc
 resync_heap_columns(void)
 {
@@ -82,6 +84,7 @@ resync_heap_columns(void)
 	return desc;
 }
 
+/* Creates the heap and its TOAST table, both marked as the target of a rewrite. */
 static Oid
 create_table(Oid namespace)
 {
@@ -113,12 +116,13 @@ create_table(Oid namespace)
 
 	CommandCounterIncrement();
 
-	/* Unless its TOAST table is marked too, other slots collect the chunks. */
+	/* Unless its TOAST table is marked too, other slots collect its values. */
 	NewHeapCreateToastTable(relid, (Datum) 0, AccessExclusiveLock, RESYNC_HEAP_MARK);
 	CommandCounterIncrement();
 	return relid;
 }
 
+/* Creates a resync heap whose chunks only the named slot will deliver. */
 ResyncHeap *
 resync_heap_create(const char *slot, Oid namespace)
 {
@@ -131,6 +135,7 @@ resync_heap_create(const char *slot, Oid namespace)
 	return heap;
 }
 
+/* Inserts the chunk that is being filled, and empties the table when it has grown large. */
 static void
 write_chunk(ResyncHeap *heap)
 {
@@ -159,7 +164,7 @@ write_chunk(ResyncHeap *heap)
 	}
 }
 
-/* Writes the parcel that is being filled, if there is one. */
+/* Writes the chunk that is being filled, if there is one. */
 void
 resync_heap_flush(ResyncHeap *heap)
 {
@@ -167,12 +172,14 @@ resync_heap_flush(ResyncHeap *heap)
 		write_chunk(heap);
 }
 
+/* Returns the size of all the chunks written so far. */
 uint64
 resync_heap_bytes(const ResyncHeap *heap)
 {
 	return heap->bytes;
 }
 
+/* Writes the chunk that lists the tables whose copies start afresh. */
 void
 resync_heap_put_tables(ResyncHeap *heap, List *relids)
 {
@@ -185,14 +192,17 @@ resync_heap_put_tables(ResyncHeap *heap, List *relids)
 	resync_heap_flush(heap);
 }
 
-/* Each row follows its length, and starts where a tuple can be read in place. */
+/*
+ * Returns where the next row of a payload starts: after its length, and aligned
+ * so that it can be read in place.
+ */
 static size_t
 row_start(size_t offset)
 {
 	return MAXALIGN(offset + sizeof(uint32));
 }
 
-/* A copy with its TOAST values inline, and without those of dropped columns. */
+/* Returns a copy of a row with its TOAST values inline, less those of dropped columns. */
 static HeapTuple
 flatten(Relation leaf, HeapTuple row)
 {
@@ -218,12 +228,14 @@ flatten(Relation leaf, HeapTuple row)
 	return toast_flatten_tuple(heap_form_tuple(desc, values, nulls), desc);
 }
 
+/* Adds a row or a retraction to the current chunk, or to a new one if it does not fit there. */
 void
 resync_heap_put_row(ResyncHeap *heap, ResyncChunkKind kind, Oid top, Relation leaf, HeapTuple row)
 {
 	HeapTuple flat = HeapTupleHasExternal(row) ? flatten(leaf, row) : row;
 	StringInfo payload = &heap->payload;
 
+	Assert(kind == CHUNK_ROWS || kind == CHUNK_RETRACTIONS);
 	if (heap->kind != kind || heap->leaf != RelationGetRelid(leaf) ||
 		row_start(payload->len) + flat->t_len > FULL_PAYLOAD)
 		resync_heap_flush(heap);
@@ -239,7 +251,7 @@ resync_heap_put_row(ResyncHeap *heap, ResyncChunkKind kind, Oid top, Relation le
 		heap_freetuple(flat);
 }
 
-/* Sends the last parcel, and drops the table. */
+/* Writes the last chunk, and drops the table. */
 void
 resync_heap_finish(ResyncHeap *heap)
 {
@@ -257,7 +269,7 @@ resync_heap_finish(ResyncHeap *heap)
 	CommandCounterIncrement();
 }
 
-/* Returns false unless a decoded insert is a parcel for this slot. */
+/* Reads a decoded insert as a chunk.  Returns false unless it is one, and for this slot. */
 bool
 resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot, ResyncChunk *chunk)
 {
@@ -285,17 +297,19 @@ resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot, Re
 	return true;
 }
 
+/* Returns the OIDs in a CHUNK_TABLES. */
 List *
 resync_chunk_tables(const ResyncChunk *chunk)
 {
 	List *relids = NIL;
 
+	Assert(chunk->kind == CHUNK_TABLES);
 	for (size_t offset = VARHDRSZ; offset < chunk->size; offset += sizeof(Oid))
 		relids = lappend_oid(relids, *(const Oid *) (chunk->payload + offset));
 	return relids;
 }
 
-/* Points "row" into the parcel, or returns false at its end. */
+/* Points "row" into the chunk, or returns false at its end. */
 bool
 resync_chunk_next_row(ResyncChunk *chunk, HeapTuple row)
 {
@@ -307,5 +321,6 @@ resync_chunk_next_row(ResyncChunk *chunk, HeapTuple row)
 	*row = (HeapTupleData){.t_len = *(uint32 *) (start - sizeof(uint32)),
 						   .t_data = (HeapTupleHeader) start};
 	chunk->offset = row_start(chunk->offset) + row->t_len;
+	Assert(chunk->offset <= chunk->size);
 	return true;
 }

@@ -17,7 +17,7 @@ typedef enum ResyncChunkKind
 	CHUNK_END = 'e', /* the last one, sent when writers have been stopped */
 } ResyncChunkKind;
 
-/* A parcel stands alone, as other transactions can come between two. */
+/* A decoded chunk.  Each stands alone, as other transactions can come between two. */
 typedef struct ResyncChunk
 {
 	ResyncChunkKind kind;

@@ -14,9 +14,9 @@ def resync(slot: Slot, *tables: str, session: Optional[Session] = None) -> int:
 
 
 def wait_until_waiting(db: Database, session: Session) -> None:
-    """Until the session waits for another's transaction to end."""
+    """Until the session's resync waits outside the lock queues."""
     wait_until(lambda: db("SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event = "
-                          "'virtualxid'", session.connection.get_backend_pid()), "the resync")
+                          "'Extension'", session.connection.get_backend_pid()), "the resync")
 
 
 @contextmanager

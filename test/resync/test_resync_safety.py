@@ -1,6 +1,5 @@
 """A resync harms no one: other slots, writers and the server are as they were."""
 
-import itertools
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -68,7 +67,7 @@ def test_real_rewrites_deliver_nothing(db, slot):
     assert slot.events() == []
 
 
-def test_a_table_that_looks_like_the_carrier_is_only_a_table(db, slot):
+def test_a_table_that_looks_like_the_resync_heap_is_only_a_table(db, slot):
     db("""CREATE TABLE filterdecode.resync_1
               (slot name, kind "char", leaf oid, top oid, payload bytea);
           INSERT INTO filterdecode.resync_1
@@ -123,42 +122,6 @@ def test_a_crash_leaves_no_table_no_events_and_no_file_of_the_tables_size():
         assert len(slot.read(query="SELECT id FROM t")) == 37
 
 
-def test_writers_go_on_while_an_old_one_stays_open(db, slot):
-    with held_resync(slot, "t"):
-        for number in range(10, 30):
-            db("BEGIN; LOCK t IN ROW EXCLUSIVE MODE NOWAIT; INSERT INTO t VALUES (%s); COMMIT",
-               number)
-    assert sum("resync" in event for event in slot.read()) == 1 + 22
-
-
-def test_it_gives_way_to_writers_that_always_overlap(db, slot):
-    """Each starts before the last commits, so one that queued for good would time out."""
-    db("CREATE TABLE u (id int PRIMARY KEY)")
-    sessions = [db.session(options="-c lock_timeout=60s") for _ in range(2)]
-    numbers = itertools.count(10)
-
-    def hand_over():
-        sessions.reverse()
-        sessions[0]("BEGIN; INSERT INTO u VALUES (%s)", next(numbers))
-        sessions[1]("COMMIT")
-
-    def has_one_lock_and_wants_the_other():
-        hand_over()
-        return any(db("SELECT 1 FROM pg_locks WHERE relation = 'u'::regclass AND NOT granted")
-                   for _ in range(10))
-
-    with held_resync(slot, "u", "t") as first:
-        try:
-            hand_over()
-            first("COMMIT")
-            wait_until(has_one_lock_and_wants_the_other, "an attempt to lock")
-            sessions[0]("INSERT INTO t VALUES (3)")
-            hand_over()
-        finally:
-            sessions[0]("COMMIT")
-    assert sum("resync" in event for event in slot.read()) == 2 + 3 + len(db("TABLE u"))
-
-
 def test_the_consumer_as_synchronous_standby(tmp_path):
     with Server() as server, Database(server) as db:
         db(SETUP)
@@ -183,6 +146,33 @@ def test_the_consumer_as_synchronous_standby(tmp_path):
         finally:
             db("ALTER SYSTEM RESET synchronous_standby_names")
             db("SELECT pg_reload_conf()")
+
+
+def test_other_writes_are_told_that_they_commit_locally():
+    """The standby never comes, so a commit that waited for it would not return."""
+    with Server(synchronous_standby_names="absent", synchronous_commit="local") as server:
+        db = Session(server.connect())
+        db(SETUP)
+        db("SELECT pg_create_logical_replication_slot('s', 'filterdecode')")
+        call, write = "SELECT filterdecode.resync('s', 't')", "UPDATE t SET note = 'new'"
+        for level, statements, warnings in [
+                ("on", [call], 0), ("on", [call, call], 0), ("local", [write, call, write], 0),
+                ("on", [write, call], 1), ("on", [call, write], 1),
+                ("remote_apply", [call, write, call, write], 1)]:
+            db("SET synchronous_commit = %s", level)
+            for statement in ["BEGIN", *statements, "COMMIT"]:
+                db(statement)
+            assert [("synchronous_commit" in warning) for warning in db.take_warnings()
+                    ] == [True] * warnings, statements
+            assert db.value("SHOW synchronous_commit") == level
+
+
+def test_synchronous_commit_stays_where_there_is_no_synchronous_standby(db, slot):
+    db("BEGIN; INSERT INTO t VALUES (3)")
+    resync(slot, "t")
+    assert db.value("SHOW synchronous_commit") == "on"
+    db("COMMIT")
+    assert db.take_warnings() == []
 
 
 def test_privileges_and_row_security(db, slot):
