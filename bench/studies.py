@@ -8,6 +8,7 @@ from statistics import median
 from typing import Callable
 
 from harness.database import Database, Session, Slot
+from harness.writers import OrderedWriters
 
 from bench import data
 from bench.measure import MB, Failure, delivered_ids, psql_command, run_client
@@ -82,6 +83,33 @@ def check_resync(slot: Slot, rows: int) -> None:
         output.unlink(missing_ok=True)
 
 
+def rate_kept(slot: Slot, runs: int) -> tuple[list[float], list[float]]:
+    """Resyncs two tables whose writers never pause, and lock them in the other order.
+
+    Gives each run's seconds, and the writers' rate as a share of their rate just before. The
+    rate is taken over a second at least, since a writer that was held up commits late.
+    """
+    def rate(work: Callable[[], object]) -> tuple[float, float]:
+        commits, started = writers.commits, time.perf_counter()
+        work()
+        taken = time.perf_counter() - started
+        time.sleep(max(0.1, 1 - taken))
+        return (writers.commits - commits) / (time.perf_counter() - started), taken
+
+    db = slot.db
+    db("CREATE TABLE a (n int); CREATE TABLE b (n int)")
+    seconds, shares = [], []
+    with OrderedWriters(db, "ba") as writers:
+        writers.wait_for_commits(50)
+        for _ in range(runs):
+            undisturbed, _ = rate(lambda: None)
+            disturbed, taken = rate(
+                lambda: db("SELECT filterdecode.resync(%s, 'a', 'b')", slot.name))
+            seconds.append(taken)
+            shares.append(disturbed / undisturbed)
+    return seconds, shares
+
+
 def resync(db: Database, rows: int, runs: int) -> Findings:
     data.vacuumed(db, rows)
     slot, writer = db.slot(), db.session()
@@ -99,11 +127,17 @@ def resync(db: Database, rows: int, runs: int) -> Findings:
             wal_mb.append(call.result() / MB)
 
     table_mb = db.value("SELECT pg_table_size('orders')") / MB
+    busy_seconds, shares = rate_kept(slot, min(runs, 3))
     return ([["measure", "median", "largest"],
              *([name, f"{median(values):.1f}", f"{max(values):.1f}"] for name, values in [
                  ("time, s", seconds), ("the writer's longest wait, ms", waits_ms),
-                 (f"WAL for a table of {table_mb:.0f} MB, MB", wal_mb)])],
-            [Verdict("no write waits 100 ms", f"{max(waits_ms):.1f} ms", max(waits_ms) < 100)])
+                 (f"WAL for a table of {table_mb:.0f} MB, MB", wal_mb),
+                 ("two busy tables: time, s", busy_seconds),
+                 ("two busy tables: the writers' rate lost, %",
+                  [100 * (1 - share) for share in shares])])],
+            [Verdict("no write waits 100 ms", f"{max(waits_ms):.1f} ms", max(waits_ms) < 100),
+             Verdict("the writers of two busy tables keep 0.8 of their rate",
+                     f"{median(shares):.2f}", median(shares) >= 0.8)])
 
 
 IDENTITIES = {
@@ -134,7 +168,8 @@ STUDIES = [
     Study("snapshot-memory", "rows of two columns, counted in the server", 10_000_000,
           snapshot_memory),
     Study("resync", "rows in a vacuumed table, resynced up to three times while one is updated"
-          " every 5 ms", 1_000_000, resync),
+          " every 5 ms; then two small tables, which 8 writers that never pause fill in the other"
+          " order", 1_000_000, resync),
     Study("identity", "rows updated, then deleted: bytes of WAL a row, without full-page images",
           10_000, identity_cost),
 ]
