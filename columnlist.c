@@ -9,7 +9,7 @@
 
 #include "columnlist.h"
 
-/* Also gives the shape its columns. */
+/* Compiles a rule's output columns, and describes them in the shape. */
 void
 columnlist_compile(ColumnList *list, const Rule *rule, EvalContext *context, Shape *shape)
 {
@@ -33,6 +33,7 @@ columnlist_compile(ColumnList *list, const Rule *rule, EvalContext *context, Sha
 	}
 }
 
+/* Computes every output column from a row that has all its values. */
 static void
 project_whole(const ColumnList *list, TupleTableSlot *row, Cell *cells)
 {
@@ -49,7 +50,7 @@ project_whole(const ColumnList *list, TupleTableSlot *row, Cell *cells)
 	}
 }
 
-/* Outside the identity an old column is unknown, which is never NULL. */
+/* Computes the old row's output.  A column outside the identity is unknown, which is not NULL. */
 void
 columnlist_project_old(const ColumnList *list, const Shape *shape, const Change *change,
 					   Cell *cells)
@@ -66,6 +67,7 @@ columnlist_project_old(const ColumnList *list, const Shape *shape, const Change 
 												 : (Cell){0, CELL_UNKNOWN};
 }
 
+/* Can we tell that an UPDATE left the column as it was? */
 static bool
 column_is_unchanged(const ReplicaIdentity *identity, const Change *change, int attnum)
 {
@@ -85,7 +87,7 @@ column_is_unchanged(const ReplicaIdentity *identity, const Change *change, int a
 		   datum_image_eq(old_value, new_value, column->attbyval, column->attlen);
 }
 
-/* Expressions are immutable, so the same inputs give the same result. */
+/* Can we tell that of all an output column's inputs, and so of its result? */
 static bool
 inputs_are_unchanged(const CompiledExpr *column, const ReplicaIdentity *identity,
 					 const Change *change)
@@ -96,6 +98,7 @@ inputs_are_unchanged(const CompiledExpr *column, const ReplicaIdentity *identity
 	return true;
 }
 
+/* Computes what it can of a new row in which some TOAST values are only pointers. */
 static Gaps
 project_around_toast(const ColumnList *list, const ReplicaIdentity *identity, const Change *change,
 					 Cell *cells)
@@ -124,6 +127,7 @@ project_around_toast(const ColumnList *list, const ReplicaIdentity *identity, co
 	return gaps;
 }
 
+/* Computes the new row's output, and returns the columns that it had to do without. */
 Gaps
 columnlist_project_new(const ColumnList *list, const ReplicaIdentity *identity,
 					   const Change *change, Cell *cells)
@@ -134,7 +138,7 @@ columnlist_project_new(const ColumnList *list, const ReplicaIdentity *identity,
 	return (Gaps){0};
 }
 
-/* True only where that is provable. */
+/* Are the old and the new output provably the same? */
 bool
 columnlist_rows_equal(const ColumnList *list, const Cell *old_cells, const Cell *new_cells)
 {

@@ -11,13 +11,12 @@
 #include "access/xact.h"
 #include "fmgr.h"
 #include "replication/origin.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "advice/startup_check.h"
 #include "base/compat.h"
+#include "lookup/catalog_snapshot.h"
 #include "pipeline/deferred_error.h"
 #include "pipeline/on_error.h"
 #include "pipeline/option_parser.h"
@@ -46,19 +45,24 @@ typedef struct Decoder
 } Decoder;
 
 /* Parses the options, and checks the rules against the present catalogs. */
-static OutputState *
-open_output(LogicalDecodingContext *ctx)
+static void
+open_output(void *arg)
 {
+	Decoder *decoder = arg;
+	LogicalDecodingContext *ctx = decoder->ctx;
 	WalSndWriter *writer = walsender_writer_create(ctx);
 	Options *options = options_parse(ctx->output_plugin_options, NameStr(ctx->slot->data.plugin));
-	OutputState *output =
-		output_create(options, walsender_serves_pg_recvlogical(writer), walsender_write, writer);
+	OutputState *output = output_create(options,
+										PLAN_FOR_STREAM,
+										walsender_serves_pg_recvlogical(writer),
+										walsender_write,
+										writer);
 
 	MemoryContextSwitchTo(output->env.row_context);
 	startup_check_tables(&output->env);
 	MemoryContextSwitchTo(output->context);
 	MemoryContextReset(output->env.row_context);
-	return output;
+	decoder->output = output;
 }
 
 /* Sets up a stream, or refuses it before anything is consumed. */
@@ -72,17 +76,13 @@ create_decoder(LogicalDecodingContext *ctx)
 	if (own_transaction)
 		StartTransactionCommand();
 	MemoryContextSwitchTo(context);
-	PushActiveSnapshot(GetTransactionSnapshot());
-	decoder->output = open_output(ctx);
-	PopActiveSnapshot();
+	decoder->ctx = ctx;
+	catalog_snapshot_run(open_output, decoder);
+	ruleset_require_still_there(decoder->output->env.rules);
 	if (own_transaction)
 		CommitTransactionCommand();
 	MemoryContextSwitchTo(context);
 
-	/* What we have just cached is from the future of the WAL to be decoded. */
-	InvalidateSystemCaches();
-
-	decoder->ctx = ctx;
 	decoder->plans = plan_cache_create(&decoder->output->env);
 	decoder->resync = resync_decoder_create(ctx, decoder->output, decoder->plans);
 	return decoder;

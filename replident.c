@@ -19,6 +19,7 @@
 #include "base/compat.h"
 #include "replident.h"
 
+/* An index's row of pg_index.  Release it with ReleaseSysCache(). */
 static HeapTuple
 fetch_index(Oid index)
 {
@@ -29,7 +30,7 @@ fetch_index(Oid index)
 	return tuple;
 }
 
-/* From the catalog, because opening an index would lock it. */
+/* The attnums of an index's key, from the catalog, because opening the index would lock it. */
 List *
 replident_index_columns(Oid index)
 {
@@ -43,6 +44,7 @@ replident_index_columns(Oid index)
 	return attnums;
 }
 
+/* Makes a set of a list of attnums. */
 static Bitmapset *
 set_of(List *attnums)
 {
@@ -54,7 +56,7 @@ set_of(List *attnums)
 	return set;
 }
 
-/* Returns whether the table has a primary key at all. */
+/* Finds the primary key and the identity index.  Returns whether there is a primary key at all. */
 static bool
 read_indexes(Relation relation, ReplicaIdentity *identity)
 {
@@ -80,6 +82,7 @@ read_indexes(Relation relation, ReplicaIdentity *identity)
 	return has_primary_key;
 }
 
+/* Reads a table's replica identity. */
 ReplicaIdentity *
 replident_read(Relation relation)
 {
@@ -87,6 +90,7 @@ replident_read(Relation relation)
 	char setting = relation->rd_rel->relreplident;
 	bool has_primary_key = read_indexes(relation, identity);
 
+	identity->relid = RelationGetRelid(relation);
 	if (setting == REPLICA_IDENTITY_FULL)
 	{
 		identity->kind = IDENTITY_FULL;
@@ -107,6 +111,7 @@ replident_read(Relation relation)
 	return identity;
 }
 
+/* The number in table "to" of a column of table "from", in the same hierarchy. */
 static AttrNumber
 same_column_in(Oid to, Oid from, int attnum)
 {
@@ -114,7 +119,7 @@ same_column_in(Oid to, Oid from, int attnum)
 					  : get_attnum(to, get_attname(from, (AttrNumber) attnum, false));
 }
 
-/* A whole-row reference gives attnum 0, which no key has. */
+/* The columns of a table's partition key.  A whole-row reference gives 0, which no key has. */
 static Bitmapset *
 partition_key_columns(Oid relid)
 {
@@ -137,27 +142,33 @@ partition_key_columns(Oid relid)
 	return columns;
 }
 
+/* The columns that an ancestor is partitioned by, numbered as in the leaf. */
+Bitmapset *
+replident_partition_columns(Oid ancestor, Oid leaf)
+{
+	Bitmapset *own = partition_key_columns(ancestor);
+	Bitmapset *columns = NULL;
+
+	for (int attnum = -1; (attnum = bms_next_member(own, attnum)) >= 0;)
+		columns = bms_add_member(columns, attnum == 0 ? 0 : same_column_in(leaf, ancestor, attnum));
+	return columns;
+}
+
 /*
- * Columns that are unique in a leaf are unique under an ancestor's name if they
- * decide the partition, at every level in between.
+ * Are columns that are unique in the leaf also unique under the name that events
+ * carry?  They are if they decide the partition, at every level in between.
  */
 bool
-replident_is_unique_under_name(const Rule *rule, List *attnums)
+replident_is_unique_under_name(Oid leaf, const Rule *rule, List *attnums)
 {
+	Bitmapset *columns = bms_del_member(set_of(attnums), 0);
 	ListCell *cell;
 
-	if (rule->named->relid == rule->leaf->relid)
-		return true;
-	foreach (cell, rel_ancestors(rule->leaf->relid))
+	foreach (cell, rule->under_own_name ? NIL : rel_ancestors(leaf))
 	{
-		Oid ancestor = lfirst_oid(cell);
-		Bitmapset *deciding = partition_key_columns(ancestor);
-
-		for (int attnum = -1; (attnum = bms_next_member(deciding, attnum)) >= 0;)
-			if (attnum == 0 ||
-				!list_member_int(attnums, same_column_in(rule->leaf->relid, ancestor, attnum)))
-				return false;
-		if (ancestor == rule->named->relid)
+		if (!bms_is_subset(replident_partition_columns(lfirst_oid(cell), leaf), columns))
+			return false;
+		if (lfirst_oid(cell) == rule->named->relid)
 			break;
 	}
 	return true;
@@ -175,6 +186,7 @@ output_position(const Rule *rule, int attnum)
 	return -1;
 }
 
+/* Those of the columns that the rule does not output as they are. */
 static Bitmapset *
 not_output(const Rule *rule, List *attnums)
 {
@@ -187,13 +199,16 @@ not_output(const Rule *rule, List *attnums)
 	return missing;
 }
 
+/* Can a consumer find a row by these columns? */
 static bool
 can_be_key(const ReplicaIdentity *identity, const Rule *rule, List *attnums)
 {
 	return attnums != NIL && bms_is_subset(set_of(attnums), identity->logged) &&
-		   not_output(rule, attnums) == NULL && replident_is_unique_under_name(rule, attnums);
+		   not_output(rule, attnums) == NULL &&
+		   replident_is_unique_under_name(identity->relid, rule, attnums);
 }
 
+/* Sets the shape's key to the primary key, else to the identity index, if either will do. */
 static void
 choose_key(const ReplicaIdentity *identity, const Rule *rule, Shape *shape)
 {
@@ -215,8 +230,7 @@ void
 replident_describe(const ReplicaIdentity *identity, const Rule *rule, Shape *shape)
 {
 	Relation named = rel_open_unlocked(rule->named->relid);
-	const ReplicaIdentity *declared =
-		shape->relid == shape->leaf ? identity : replident_read(named);
+	const ReplicaIdentity *declared = rule->under_own_name ? identity : replident_read(named);
 
 	shape->identity = identity->kind;
 	shape->declared_identity = named->rd_rel->relreplident;
@@ -228,7 +242,7 @@ replident_describe(const ReplicaIdentity *identity, const Rule *rule, Shape *sha
 		ShapeColumn *column = &shape->columns[i];
 
 		column->attnum =
-			attnum != 0 ? same_column_in(shape->relid, shape->leaf, attnum) : InvalidAttrNumber;
+			attnum != 0 ? same_column_in(shape->relid, identity->relid, attnum) : InvalidAttrNumber;
 		column->in_identity =
 			identity->kind == IDENTITY_FULL || bms_is_member(attnum, identity->logged);
 		column->in_declared_identity =
@@ -237,7 +251,7 @@ replident_describe(const ReplicaIdentity *identity, const Rule *rule, Shape *sha
 	choose_key(identity, rule, shape);
 }
 
-/* As in: column "a", or: columns "a", "b". */
+/* Names columns for a message, as in: column "a", or: columns "a", "b". */
 char *
 replident_column_names(Oid leaf, const Bitmapset *attnums)
 {
@@ -253,9 +267,10 @@ replident_column_names(Oid leaf, const Bitmapset *attnums)
 	return names.data;
 }
 
+/* Returns a Problem if "reader" needs columns that old rows lack. */
 static Problem *
-check_reader(const ReplicaIdentity *identity, const Rule *rule, const Bitmapset *inputs,
-			 ProblemKind kind, const char *reader)
+check_reader(const ReplicaIdentity *identity, const Bitmapset *inputs, ProblemKind kind,
+			 const char *reader)
 {
 	Bitmapset *outside = bms_difference(inputs, identity->logged);
 
@@ -265,9 +280,10 @@ check_reader(const ReplicaIdentity *identity, const Rule *rule, const Bitmapset 
 						  ERRCODE_INVALID_COLUMN_REFERENCE,
 						  psprintf("%s reads %s, which the replica identity does not include",
 								   reader,
-								   replident_column_names(rule->leaf->relid, outside)));
+								   replident_column_names(identity->relid, outside)));
 }
 
+/* Returns a Problem if a consumer could find an old row neither by a key nor by all its values. */
 static Problem *
 check_key(const ReplicaIdentity *identity, const Rule *rule, const Shape *shape)
 {
@@ -280,13 +296,14 @@ check_key(const ReplicaIdentity *identity, const Rule *rule, const Shape *shape)
 		return problem_create(PROBLEM_KEY_NOT_OUTPUT,
 							  ERRCODE_INVALID_COLUMN_REFERENCE,
 							  psprintf("the output lacks key %s",
-									   replident_column_names(rule->leaf->relid, missing)));
+									   replident_column_names(identity->relid, missing)));
 	return problem_create(PROBLEM_NO_KEY,
 						  ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 						  psprintf("its replica identity is not unique across table \"%s\"",
 								   rel_label(rule->named)));
 }
 
+/* Returns a Problem if old rows lack a column of the named table's own identity. */
 static Problem *
 check_as_declared(const Rule *rule, const Shape *shape)
 {
@@ -315,11 +332,9 @@ replident_check_rule(const ReplicaIdentity *identity, const Rule *rule, const Sh
 							  psprintf("the table has no replica identity, because %s",
 									   identity->why_none));
 
-	problem =
-		check_reader(identity, rule, needs->route, PROBLEM_ROUTE_OUTSIDE_IDENTITY, "route-by");
+	problem = check_reader(identity, needs->route, PROBLEM_ROUTE_OUTSIDE_IDENTITY, "route-by");
 	if (problem == NULL)
 		problem = check_reader(identity,
-							   rule,
 							   needs->filter,
 							   PROBLEM_FILTER_OUTSIDE_IDENTITY,
 							   "the row filter");
@@ -330,6 +345,7 @@ replident_check_rule(const ReplicaIdentity *identity, const Rule *rule, const Sh
 	return problem;
 }
 
+/* Does an old row have a value for each column of the identity index? */
 static bool
 holds_index_columns(const ReplicaIdentity *identity, TupleTableSlot *row)
 {
@@ -341,7 +357,10 @@ holds_index_columns(const ReplicaIdentity *identity, TupleTableSlot *row)
 	return true;
 }
 
-/* DROP INDEX CONCURRENTLY lets a writer log less than the catalog promises. */
+/*
+ * Returns a Problem if an UPDATE or DELETE lacks its identity after all.  DROP
+ * INDEX CONCURRENTLY lets a writer log less than the catalog promises.
+ */
 Problem *
 replident_check_change(const ReplicaIdentity *identity, const Change *change)
 {
@@ -354,6 +373,7 @@ replident_check_change(const ReplicaIdentity *identity, const Change *change)
 						  "the WAL does not hold the row's replica identity");
 }
 
+/* Is a value of a deformed row a TOAST pointer? */
 static bool
 is_external(TupleTableSlot *row, int index)
 {
@@ -361,6 +381,7 @@ is_external(TupleTableSlot *row, int index)
 		   !row->tts_isnull[index] && VARATT_IS_EXTERNAL(DatumGetPointer(row->tts_values[index]));
 }
 
+/* Replaces a TOAST pointer in the new row by its value, if the WAL has that. */
 static CellState
 fill_value(const ReplicaIdentity *identity, const Change *change, int index)
 {
@@ -401,6 +422,7 @@ replident_fill_toast(const ReplicaIdentity *identity, const Change *change)
 	return states;
 }
 
+/* The Problem of a change that cannot be sent without these TOAST columns. */
 Problem *
 replident_toast_problem(Oid leaf, const Bitmapset *attnums)
 {

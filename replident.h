@@ -9,8 +9,10 @@
 #include "base/problem.h"
 #include "rules/rule.h"
 
+/* What the WAL holds of one table's old rows. */
 typedef struct ReplicaIdentity
 {
+	Oid relid;
 	IdentityKind kind;
 	const char *why_none;
 	List *index_columns; /* attnums in index order, for IDENTITY_INDEX */
@@ -28,7 +30,8 @@ typedef struct IdentityNeeds
 
 extern ReplicaIdentity *replident_read(Relation relation);
 extern List *replident_index_columns(Oid index);
-extern bool replident_is_unique_under_name(const Rule *rule, List *attnums);
+extern Bitmapset *replident_partition_columns(Oid ancestor, Oid leaf);
+extern bool replident_is_unique_under_name(Oid leaf, const Rule *rule, List *attnums);
 extern void replident_describe(const ReplicaIdentity *identity, const Rule *rule, Shape *shape);
 extern Problem *replident_check_rule(const ReplicaIdentity *identity, const Rule *rule,
 									 const Shape *shape, const IdentityNeeds *needs);

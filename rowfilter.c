@@ -19,6 +19,7 @@
 
 #include "rowfilter.h"
 
+/* Compiles one action's filter; NULL stays NULL. */
 static CompiledExpr *
 compile_predicate(RowFilter *filter, Expr *expr, EvalContext *context)
 {
@@ -32,6 +33,7 @@ compile_predicate(RowFilter *filter, Expr *expr, EvalContext *context)
 	return expression;
 }
 
+/* Compiles a rule's filters and route.  Actions with the same filter share it. */
 void
 rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *identity,
 				  EvalContext *context)
@@ -56,7 +58,7 @@ rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *id
 	filter->may_raise |= filter->route->may_raise;
 }
 
-/* As in WHERE, NULL does not match. */
+/* Does the row pass the filter?  As in WHERE, NULL does not. */
 static inline bool
 matches(const CompiledExpr *predicate, TupleTableSlot *row)
 {
@@ -81,6 +83,7 @@ may_have_matched(const RowFilter *filter, const Change *change, bool new_matches
 	return matches(filter->predicates[change->action], change->old_row);
 }
 
+/* The TOAST columns that the filter or the route reads, and that the WAL does not hold. */
 static Bitmapset *
 unknown_inputs(const RowFilter *filter, const Change *change)
 {
@@ -90,6 +93,7 @@ unknown_inputs(const RowFilter *filter, const Change *change)
 					 filter->route ? expr_unknown_inputs(filter->route, change) : NULL);
 }
 
+/* Decides what the consumer must do about a change, by the table at the top of this file. */
 void
 rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict)
 {

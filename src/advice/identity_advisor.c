@@ -1,9 +1,9 @@
 /*
  * identity_advisor.c
- *		What to do about a problem.
+ *		Finds the cheapest replica identity that serves a table's rules.
  *
  * Each identity that the table could have is put to the tests that the stream
- * and the server would apply, and the first to pass is the remedy.
+ * and the server would apply, and the first to pass is the fix.
  */
 #include "postgres.h"
 
@@ -16,16 +16,17 @@
 #include "advice/publication_identity.h"
 #include "advice/unchanged_toast.h"
 
+/* Does the rule send updates or deletes? */
 static bool
 needs_old_rows(const RulePlan *rule)
 {
-	return rule->problems[ACTION_INSERT] == NULL &&
+	return rule->compile_error == NULL &&
 		   (rule->actions & (ACTION_BIT(ACTION_UPDATE) | ACTION_BIT(ACTION_DELETE)));
 }
 
 /* The output columns without which no key is unique under the table's name. */
 static Bitmapset *
-partitioning_columns(const RulePlan *rule)
+partitioning_columns(Oid leaf, const RulePlan *rule)
 {
 	Bitmapset *columns = NULL;
 	List *output = NIL;
@@ -33,10 +34,11 @@ partitioning_columns(const RulePlan *rule)
 
 	foreach (cell, rule->rule->columns)
 		output = list_append_unique_int(output, ((RuleColumn *) lfirst(cell))->attnum);
-	if (!replident_is_unique_under_name(rule->rule, output))
+	if (!replident_is_unique_under_name(leaf, rule->rule, output))
 		return NULL;
 	foreach (cell, output)
-		if (!replident_is_unique_under_name(rule->rule,
+		if (!replident_is_unique_under_name(leaf,
+											rule->rule,
 											list_delete_int(list_copy(output), lfirst_int(cell))))
 			columns = bms_add_member(columns, lfirst_int(cell));
 	return columns;
@@ -44,20 +46,21 @@ partitioning_columns(const RulePlan *rule)
 
 /* What the rule would have an identity index include besides a key. */
 static Bitmapset *
-wanted_columns(const Options *options, const RulePlan *rule)
+wanted_columns(const Options *options, Oid leaf, const RulePlan *rule)
 {
 	IdentityNeeds needs = rule_plan_identity_needs(options, rule, ALL_ACTIONS);
 	Bitmapset *wanted = bms_union(needs.filter, needs.route);
 
-	if (rule->shape.relid == rule->shape.leaf)
+	if (rule->rule->under_own_name)
 		return wanted;
 	for (int i = 0; i < rule->columns.count && needs.as_declared; i++)
 		if (rule->shape.columns[i].in_declared_identity && rule->columns.attnums[i] != 0 &&
 			rule->shape.declared_identity != REPLICA_IDENTITY_FULL)
 			wanted = bms_add_member(wanted, rule->columns.attnums[i]);
-	return bms_join(wanted, partitioning_columns(rule));
+	return bms_join(wanted, partitioning_columns(leaf, rule));
 }
 
+/* Could the rule deliver every UPDATE and DELETE under this identity? */
 static bool
 serves_rule(const Options *options, const RulePlan *rule, const ReplicaIdentity *identity)
 {
@@ -72,11 +75,14 @@ serves_rule(const Options *options, const RulePlan *rule, const ReplicaIdentity 
 		   !unchanged_toast_has_risk(unchanged_toast_risk(rule, identity));
 }
 
+/* Could all of the table's rules? */
 static bool
 serves_plan(const Options *options, const TablePlan *plan, const ReplicaIdentity *identity)
 {
-	for (const RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+	for (int i = 0; i < plan->nrules; i++)
 	{
+		const RulePlan *rule = plan->rules[i];
+
 		CHECK_FOR_INTERRUPTS();
 		if (needs_old_rows(rule) && !serves_rule(options, rule, identity))
 			return false;
@@ -84,17 +90,35 @@ serves_plan(const Options *options, const TablePlan *plan, const ReplicaIdentity
 	return true;
 }
 
+/* Does any rule send the whole primary key, so that a copy of the same schema has it? */
+static bool
+outputs_primary_key(const TablePlan *plan)
+{
+	for (int i = 0; i < plan->nrules; i++)
+	{
+		const ColumnList *columns = &plan->rules[i]->columns;
+		List *missing = list_copy(plan->identity->primary_key);
+
+		for (int j = 0; j < columns->count; j++)
+			missing = list_delete_int(missing, columns->attnums[j]);
+		if (missing == NIL)
+			return true;
+	}
+	return false;
+}
+
+/* The first candidate index that suits both the rules and the publications, or NULL. */
 static const IdentityCandidate *
 cheapest_index(const Options *options, const TablePlan *plan, const WriteDemands *demands)
 {
 	Bitmapset *wanted = bms_copy(demands->filtered);
 	ListCell *cell;
 
-	for (const RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
-		if (needs_old_rows(rule))
-			wanted = bms_join(wanted, wanted_columns(options, rule));
+	for (int i = 0; i < plan->nrules; i++)
+		if (needs_old_rows(plan->rules[i]))
+			wanted = bms_join(wanted, wanted_columns(options, plan->leaf->relid, plan->rules[i]));
 
-	foreach (cell, identity_candidates_by_index(plan, wanted))
+	foreach (cell, identity_candidates_by_index(plan, wanted, outputs_primary_key(plan)))
 	{
 		const IdentityCandidate *candidate = lfirst(cell);
 
@@ -105,11 +129,11 @@ cheapest_index(const Options *options, const TablePlan *plan, const WriteDemands
 	return NULL;
 }
 
-/* FULL serves every rule, so it is the last resort, and only a publication can bar it. */
-IdentityFix
-identity_advisor_find_fix(const PlanEnv *env, const TablePlan *plan)
+/* Tries the indexes, and then FULL, which serves every rule and only a publication can bar. */
+static IdentityFix
+search_fix(const PlanEnv *env, const TablePlan *plan)
 {
-	WriteDemands demands = publication_identity_demands(plan->rules[0].rule->leaf);
+	WriteDemands demands = publication_identity_demands(plan->leaf);
 	const IdentityCandidate *full = identity_candidate_full(plan);
 	const char *obstacle = publication_identity_violation(&demands, &full->identity);
 	bool full_is_asked_for =
@@ -120,6 +144,26 @@ identity_advisor_find_fix(const PlanEnv *env, const TablePlan *plan)
 	return index != NULL ? (IdentityFix){index->sql} : (IdentityFix){full->sql, obstacle, true};
 }
 
+/* The cheapest identity for the table.  The search is costly, so the plan keeps its result. */
+IdentityFix
+identity_advisor_find_fix(const PlanEnv *env, const TablePlan *plan)
+{
+	if (plan->identity_fix == NULL)
+	{
+		IdentityFix found = search_fix(env, plan);
+		MemoryContext previous = MemoryContextSwitchTo(plan->context);
+		IdentityFix *kept = palloc(sizeof(IdentityFix));
+
+		*kept = (IdentityFix){pstrdup(found.sql),
+							  found.obstacle ? pstrdup(found.obstacle) : NULL,
+							  found.is_full};
+		unconstify(TablePlan *, plan)->identity_fix = kept;
+		MemoryContextSwitchTo(previous);
+	}
+	return *plan->identity_fix;
+}
+
+/* The identity that would prevent a problem; its SQL is NULL if none would. */
 static IdentityFix
 fix_for_problem(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule,
 				const Problem *problem)
@@ -135,65 +179,63 @@ fix_for_problem(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule,
 		return identity_advisor_find_fix(env, plan);
 
 	/* Unforeseen: the value was stored before the column's storage was changed. */
-	demands = publication_identity_demands(rule->rule->leaf);
+	demands = publication_identity_demands(plan->leaf);
 	full = identity_candidate_full(plan);
 	return (
 		IdentityFix){full->sql, publication_identity_violation(&demands, &full->identity), true};
 }
 
-static const char *
-prevention(const IdentityFix *fix)
-{
-	if (fix->sql == NULL)
-		return "";
-	if (fix->obstacle == NULL)
-		return psprintf("To prevent this, run: %s ", fix->sql);
-	return psprintf(
-		"Under REPLICA IDENTITY FULL, %s. Replace that publication with a query or a view, and only then run: %s ",
-		fix->obstacle,
-		fix->sql);
-}
-
+/* The sentence that offers another cure than the fix, or "". */
 static const char *
 alternative(const Options *options, const Problem *problem, const IdentityFix *fix)
 {
-	bool may_upsert = (options->format->features & FORMAT_UPSERTS) && !options->upsert;
+	bool may_upsert = (options->features & FORMAT_UPSERTS) && !options->upsert;
 
 	switch (problem->kind)
 	{
 		case PROBLEM_NO_IDENTITY:
 			return fix->is_full
-					   ? "A primary key, or a unique NOT NULL index as replica identity, may be cheaper. "
+					   ? "A primary key, or a unique NOT NULL index as replica identity, may be cheaper.\n"
 					   : "";
 		case PROBLEM_KEY_NOT_OUTPUT:
-			return "Or add the key to the output. ";
+			return "Or add the key to the output.\n";
 		case PROBLEM_FILTER_OUTSIDE_IDENTITY:
 		case PROBLEM_TOAST:
 			return may_upsert
-					   ? "Option upsert=on may avoid it, but reveals the keys of other rows. "
+					   ? "Option upsert=on may avoid it, but reveals the keys of other rows.\n"
 					   : "";
 		case PROBLEM_BAD_RULE:
-			return "Correct the rule, or leave the table out of it. ";
+			return "Correct the rule, or leave the table out of it.\n";
 		case PROBLEM_EXPRESSION:
-			return "Guard the expression with CASE or NULLIF. ";
+			return "Guard the expression with CASE or NULLIF.\n";
 		case PROBLEM_ENCODING:
-			return "Leave the column out of the rule. ";
+			return "Leave the column out of the rule.\n";
 		default:
 			return "";
 	}
 }
 
-/* How to prevent the problem, and how to get past the change that has it. */
+/* How to prevent the problem and how to get past it, with each sentence and the SQL on a line. */
 char *
 identity_advisor_hint(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule,
 					  const Problem *problem)
 {
 	IdentityFix fix = fix_for_problem(env, plan, rule, problem);
+	StringInfoData hint;
 
-	return psprintf("%s%s%s",
-					prevention(&fix),
-					alternative(env->options, problem, &fix),
-					env->options->on_error == ON_ERROR_STOP
-						? "To get past such a change, use option on-error=skip."
-						: "To repair the copy, run filterdecode.resync().");
+	initStringInfo(&hint);
+	if (fix.obstacle != NULL)
+		appendStringInfo(
+			&hint,
+			"Under REPLICA IDENTITY FULL, %s. Replace that publication with a query or a view, and only then run:\n%s\n",
+			fix.obstacle,
+			fix.sql);
+	else if (fix.sql != NULL)
+		appendStringInfo(&hint, "To prevent this, run:\n%s\n", fix.sql);
+	appendStringInfoString(&hint, alternative(env->options, problem, &fix));
+	appendStringInfoString(&hint,
+						   env->options->on_error == ON_ERROR_STOP
+							   ? "To get past such a change, use option on-error=skip."
+							   : "To repair the copy, run filterdecode.resync().");
+	return hint.data;
 }

@@ -1,6 +1,6 @@
 /*
  * identity_advisor.h
- *		What to do about a problem.
+ *		Finds the cheapest replica identity that serves a table's rules.
  */
 #ifndef FILTERDECODE_IDENTITY_ADVISOR_H
 #define FILTERDECODE_IDENTITY_ADVISOR_H

@@ -18,36 +18,35 @@
 
 #include "advice/identity_candidates.h"
 
+/* One of the leaf's columns. */
 static Form_pg_attribute
 column_of(const TablePlan *plan, int attnum)
 {
 	return TupleDescAttr(plan->new_slot->tts_tupleDescriptor, attnum - 1);
 }
 
-static const RelationName *
-leaf_of(const TablePlan *plan)
-{
-	return plan->rules[0].rule->leaf;
-}
-
+/* The statement that gives the leaf a replica identity. */
 static char *
 alter_table(const TablePlan *plan, const char *setting)
 {
-	return psprintf("ALTER TABLE %s REPLICA IDENTITY %s;", rel_quoted_name(leaf_of(plan)), setting);
+	return psprintf("ALTER TABLE %s REPLICA IDENTITY %s;", rel_quoted_name(plan->leaf), setting);
 }
 
+/* The statement that makes an index its identity. */
 static char *
 use_index(const TablePlan *plan, const char *name)
 {
 	return alter_table(plan, psprintf("USING INDEX %s", quote_identifier(name)));
 }
 
+/* The candidate for an index on these columns. */
 static IdentityCandidate *
 index_candidate(const TablePlan *plan, List *attnums, char *sql)
 {
 	IdentityCandidate *candidate = palloc0(sizeof(IdentityCandidate));
 	ListCell *cell;
 
+	candidate->identity.relid = plan->leaf->relid;
 	candidate->identity.kind = IDENTITY_INDEX;
 	candidate->identity.index_columns = attnums;
 	candidate->identity.primary_key = plan->identity->primary_key;
@@ -57,7 +56,7 @@ index_candidate(const TablePlan *plan, List *attnums, char *sql)
 	return candidate;
 }
 
-/* The conditions of REPLICA IDENTITY USING INDEX. */
+/* Does the index meet the conditions of REPLICA IDENTITY USING INDEX? */
 static bool
 can_be_identity(const TablePlan *plan, Oid index)
 {
@@ -76,6 +75,7 @@ can_be_identity(const TablePlan *plan, Oid index)
 	return usable;
 }
 
+/* Orders candidates by their number of columns, for list_sort(). */
 static int
 compare_widths(const ListCell *left, const ListCell *right)
 {
@@ -86,11 +86,11 @@ compare_widths(const ListCell *left, const ListCell *right)
 	return order != 0 ? order : strcmp(a->sql, b->sql);
 }
 
-/* The primary key, and then the other indexes, the narrowest first. */
+/* Candidates for the primary key, and then for the other indexes, the narrowest first. */
 static List *
 existing_indexes(const TablePlan *plan)
 {
-	Relation leaf = rel_open_unlocked(leaf_of(plan)->relid);
+	Relation leaf = rel_open_unlocked(plan->leaf->relid);
 	List *primary_key = plan->identity->primary_key;
 	List *candidates = NIL;
 	ListCell *cell;
@@ -109,7 +109,10 @@ existing_indexes(const TablePlan *plan)
 	return candidates;
 }
 
-/* Documents and arrays tend to outgrow an index entry, which would fail a write. */
+/*
+ * Can the column be added to an identity index?  Not a document or an array,
+ * which tends to outgrow an index entry, and would then fail a write.
+ */
 static bool
 can_join_index(Form_pg_attribute column)
 {
@@ -124,7 +127,7 @@ can_join_index(Form_pg_attribute column)
 			category == TYPCATEGORY_NUMERIC);
 }
 
-/* One that is free, and that no other table's remedy can choose too. */
+/* A name that is free, and that no other table's fix can choose too. */
 static char *
 new_index_name(const RelationName *leaf)
 {
@@ -137,10 +140,11 @@ new_index_name(const RelationName *leaf)
 	return name;
 }
 
+/* The statements that create an index on the columns and make it the identity. */
 static char *
 create_and_use_index(const TablePlan *plan, List *attnums)
 {
-	const char *name = new_index_name(leaf_of(plan));
+	const char *name = new_index_name(plan->leaf);
 	StringInfoData sql;
 	ListCell *cell;
 
@@ -148,7 +152,7 @@ create_and_use_index(const TablePlan *plan, List *attnums)
 	appendStringInfo(&sql,
 					 "CREATE UNIQUE INDEX IF NOT EXISTS %s ON %s ",
 					 quote_identifier(name),
-					 rel_quoted_name(leaf_of(plan)));
+					 rel_quoted_name(plan->leaf));
 	foreach (cell, attnums)
 		appendStringInfo(&sql,
 						 "%s%s",
@@ -158,7 +162,7 @@ create_and_use_index(const TablePlan *plan, List *attnums)
 	return sql.data;
 }
 
-/* Adding columns to a unique key forbids no row.  Returns NULL if it cannot be done. */
+/* Adds the wanted columns to a unique key, which forbids no row.  NULL if that cannot be done. */
 static IdentityCandidate *
 widened(const TablePlan *plan, const ReplicaIdentity *key, const Bitmapset *wanted)
 {
@@ -176,30 +180,41 @@ widened(const TablePlan *plan, const ReplicaIdentity *key, const Bitmapset *want
 	return index_candidate(plan, attnums, create_and_use_index(plan, attnums));
 }
 
-/* The cheapest first: indexes that exist, then new ones that add the wanted columns. */
+/*
+ * Lists the identity indexes that the table could have, the cheapest first: those
+ * that exist, then new ones that add the wanted columns.  With "keep_primary_key"
+ * each includes that key, by which a subscriber of the same schema finds its rows.
+ */
 List *
-identity_candidates_by_index(const TablePlan *plan, const Bitmapset *wanted)
+identity_candidates_by_index(const TablePlan *plan, const Bitmapset *wanted, bool keep_primary_key)
 {
-	List *existing = existing_indexes(plan);
-	List *candidates = list_copy(existing);
+	List *kept = keep_primary_key ? plan->identity->primary_key : NIL;
+	List *existing = NIL;
+	List *new = NIL;
 	ListCell *cell;
 
-	foreach (cell, existing)
+	foreach (cell, existing_indexes(plan))
 	{
-		IdentityCandidate *wider =
-			widened(plan, &((IdentityCandidate *) lfirst(cell))->identity, wanted);
+		IdentityCandidate *candidate = lfirst(cell);
+		IdentityCandidate *wider;
 
+		if (list_difference_int(kept, candidate->identity.index_columns) != NIL)
+			continue;
+		existing = lappend(existing, candidate);
+		wider = widened(plan, &candidate->identity, wanted);
 		if (wider != NULL)
-			candidates = lappend(candidates, wider);
+			new = lappend(new, wider);
 	}
-	return candidates;
+	return list_concat(existing, new);
 }
 
+/* The candidate for REPLICA IDENTITY FULL. */
 IdentityCandidate *
 identity_candidate_full(const TablePlan *plan)
 {
 	IdentityCandidate *candidate = palloc0(sizeof(IdentityCandidate));
 
+	candidate->identity.relid = plan->leaf->relid;
 	candidate->identity.kind = IDENTITY_FULL;
 	candidate->identity.primary_key = plan->identity->primary_key;
 	candidate->identity.logged = bms_add_range(NULL, 1, plan->new_slot->tts_tupleDescriptor->natts);

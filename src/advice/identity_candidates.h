@@ -13,7 +13,8 @@ typedef struct IdentityCandidate
 	char *sql; /* gives the table this identity, and can be run twice */
 } IdentityCandidate;
 
-extern List *identity_candidates_by_index(const TablePlan *plan, const Bitmapset *wanted);
+extern List *identity_candidates_by_index(const TablePlan *plan, const Bitmapset *wanted,
+										  bool keep_primary_key);
 extern IdentityCandidate *identity_candidate_full(const TablePlan *plan);
 
 #endif

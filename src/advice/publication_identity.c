@@ -3,7 +3,7 @@
  *		Foresees when a publication makes the server refuse UPDATE and DELETE.
  *
  * The server's own test, CheckCmdReplicaIdentity(), takes locks and knows only
- * the present identity, while a remedy must be tried before it is applied.
+ * the present identity, while a fix must be tried before it is applied.
  * Every publication counts here, streamed or not.
  */
 #include "postgres.h"
@@ -17,7 +17,7 @@
 #include "advice/publication_identity.h"
 #include "base/compat.h"
 
-/* Columns are numbered as in the leaf. */
+/* What one publication demands.  Columns are numbered as in the leaf. */
 typedef struct Demand
 {
 	const Publication *publication;
@@ -26,6 +26,7 @@ typedef struct Demand
 	bool has_column_list; /* which rules out FULL, even if it lists every column */
 } Demand;
 
+/* OIDs of all the publications that cover the leaf. */
 static List *
 covering_publications(const RelationName *leaf, List *ancestors)
 {
@@ -41,6 +42,7 @@ covering_publications(const RelationName *leaf, List *ancestors)
 	return oids;
 }
 
+/* Renumbers an ancestor's columns as in the leaf. */
 static Bitmapset *
 in_leaf(const Bitmapset *attnums, Oid from, Oid leaf)
 {
@@ -52,6 +54,7 @@ in_leaf(const Bitmapset *attnums, Oid from, Oid leaf)
 	return mapped;
 }
 
+/* The generated columns that the publication leaves out, where the server minds that. */
 static Bitmapset *
 unpublished_generated_columns(const Publication *publication, Relation leaf)
 {
@@ -69,6 +72,7 @@ unpublished_generated_columns(const Publication *publication, Relation leaf)
 	return columns;
 }
 
+/* Adds what the filter and the column list demand that the publication has for table "listed". */
 static void
 read_restrictions(Demand *demand, Oid listed, Relation leaf)
 {
@@ -97,6 +101,7 @@ read_restrictions(Demand *demand, Oid listed, Relation leaf)
 	ReleaseSysCache(tuple);
 }
 
+/* What a publication demands of the leaf's identity. */
 static Demand *
 read_demand(const Publication *publication, Relation leaf, List *ancestors)
 {
@@ -111,6 +116,7 @@ read_demand(const Publication *publication, Relation leaf, List *ancestors)
 	return demand;
 }
 
+/* Gathers the demands of the publications that publish updates or deletes of the leaf. */
 WriteDemands
 publication_identity_demands(RelationName *leaf)
 {
@@ -134,6 +140,7 @@ publication_identity_demands(RelationName *leaf)
 	return all;
 }
 
+/* Why the identity does not meet the demand, or NULL. */
 static const char *
 unmet(const Demand *demand, Oid leaf, const ReplicaIdentity *identity)
 {

@@ -9,17 +9,12 @@
 
 #include "advice/identity_advisor.h"
 #include "advice/startup_check.h"
+#include "plan/rule_plan_cache.h"
 
 /* A schema of keyless tables should not flood the log at each connection. */
 #define MAX_WARNINGS 20
 
-static void
-refuse_bad_rule(const Problem *problem)
-{
-	if (problem != NULL && problem->kind == PROBLEM_BAD_RULE)
-		ReThrowError(problem->error);
-}
-
+/* Warns that a rule will reject updates or deletes. */
 static void
 warn_of(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule, const Problem *problem)
 {
@@ -32,48 +27,54 @@ warn_of(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule, const P
 			errcode(problem->sqlstate),
 			errmsg("will be unable to deliver %s on table \"%s\": %s",
 				   actions,
-				   rel_label(rule->rule->leaf),
+				   rel_label(plan->leaf),
 				   problem->reason),
 			rule->shape.view_name ? errdetail("The rule is view %s.", rule->shape.view_name) : 0,
 			errhint("%s", hint));
 }
 
+/* Checks one table's rules, and counts those whose identity is too poor. */
 static void
 check_plan(const PlanEnv *env, const TablePlan *plan, int *nproblems)
 {
 	for (int i = 0; i < plan->nrules; i++)
 	{
-		const RulePlan *rule = &plan->rules[i];
+		const RulePlan *rule = plan->rules[i];
 		const Problem *problem = rule->problems[ACTION_UPDATE] ? rule->problems[ACTION_UPDATE]
 															   : rule->problems[ACTION_DELETE];
 
-		refuse_bad_rule(problem);
-		if (problem != NULL && rule->rule->leaf->kind != RELKIND_PARTITIONED_TABLE &&
+		if (rule->compile_error != NULL)
+			ReThrowError(rule->compile_error);
+		if (problem != NULL && plan->leaf->kind != RELKIND_PARTITIONED_TABLE &&
 			++*nproblems <= MAX_WARNINGS)
 			warn_of(env, plan, rule, problem);
 	}
 }
 
-/* A rule that does not fit its table is an error, a poor identity a warning. */
+/*
+ * Checks the tables that the options ask for.  A rule that does not fit its
+ * table is an error, and a poor identity a warning.
+ */
 void
 startup_check_tables(const PlanEnv *env)
 {
 	int nproblems = 0;
 	ListCell *cell;
 
-	foreach (cell, ruleset_names_objects(env->rules) ? rel_list_tables() : NIL)
+	foreach (cell, ruleset_requested_tables(env->rules))
 	{
 		TablePlan *plan = table_plan_build(env, ((RelationName *) lfirst(cell))->relid, true);
 
 		CHECK_FOR_INTERRUPTS();
 		if (plan != NULL)
 			check_plan(env, plan, &nproblems);
-		table_plan_free(plan);
+		table_plan_free(env, plan);
 	}
 	if (nproblems > MAX_WARNINGS)
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%d more tables or views have such problems", nproblems - MAX_WARNINGS),
 				errhint("List them with filterdecode.check()."));
+	rule_plan_cache_reset(env->rule_plans);
 	ruleset_end_start(env->rules);
 }

@@ -12,7 +12,10 @@
 #include "advice/unchanged_toast.h"
 #include "base/compat.h"
 
-/* In a wide enough row, anything larger than a pointer is moved out of line. */
+/*
+ * Can a value of the column be stored out of line?  In a wide enough row,
+ * anything larger than a pointer is.
+ */
 static bool
 can_be_out_of_line(Form_pg_attribute column)
 {
@@ -43,7 +46,10 @@ losable_columns(Oid relid, const ReplicaIdentity *identity)
 	return columns;
 }
 
-/* The rule must have compiled; the identity need not be the table's present one. */
+/*
+ * Finds the TOAST columns that an UPDATE could leave a compiled rule without.
+ * The identity need not be the table's present one.
+ */
 ToastRisk
 unchanged_toast_risk(const RulePlan *rule, const ReplicaIdentity *identity)
 {
@@ -55,7 +61,7 @@ unchanged_toast_risk(const RulePlan *rule, const ReplicaIdentity *identity)
 
 	if (!(rule->actions & ACTION_BIT(ACTION_UPDATE)))
 		return risk;
-	losable = losable_columns(rule->shape.leaf, identity);
+	losable = losable_columns(identity->relid, identity);
 	risk.filtered = bms_intersect(filtered, losable);
 	for (int i = 0; i < rule->columns.count; i++)
 	{

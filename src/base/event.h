@@ -32,11 +32,10 @@ typedef struct ShapeColumn
 	bool in_declared_identity; /* in the named table's own identity */
 } ShapeColumn;
 
-/* The description that one rule's events for one leaf have in common. */
+/* The description that one rule's events have in common, for all leaves of one layout. */
 typedef struct Shape
 {
 	Oid relid; /* the table whose name events carry */
-	Oid leaf; /* the table that stores the rows */
 	const char *schema;
 	const char *table;
 	Oid view;

@@ -10,34 +10,56 @@
 #include "base/fixed_gucs.h"
 #include "base/try_catch.h"
 
-/*
- * A cancel, a lack of resources or damage is not the row's fault, and the
- * reorder buffer relies on class 40 to notice a concurrent abort.
- */
+/* Is this how the server refuses to build a value of 1 GB or more? */
 static bool
-may_catch(int sqlstate, int flags)
+is_oversized_allocation(const ErrorData *error)
 {
-	int category = ERRCODE_TO_CATEGORY(sqlstate);
+	static const char prefix[] = "invalid memory alloc request size";
 
-	if (!(flags & CATCH_SERVER_ERRORS))
-		return category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-			   sqlstate == ERRCODE_UNTRANSLATABLE_CHARACTER;
-
-	return category != ERRCODE_TRANSACTION_ROLLBACK && category != ERRCODE_INSUFFICIENT_RESOURCES &&
-		   category != ERRCODE_OPERATOR_INTERVENTION && category != ERRCODE_SYSTEM_ERROR &&
-		   sqlstate != ERRCODE_LOCK_NOT_AVAILABLE && sqlstate != ERRCODE_DATA_CORRUPTED &&
-		   sqlstate != ERRCODE_INDEX_CORRUPTED;
+	return error->message_id != NULL && strncmp(error->message_id, prefix, strlen(prefix)) == 0;
 }
 
+/*
+ * Can a row's values or a rule's text have caused the error?  Anything else, such
+ * as a cancel, a full disk or a bug, must stop the stream rather than skip a row.
+ */
+static bool
+is_caused_by_data(const ErrorData *error, int flags)
+{
+	if (!(flags & CATCH_SERVER_ERRORS))
+		return ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+			   error->sqlerrcode == ERRCODE_UNTRANSLATABLE_CHARACTER;
+
+	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
+	{
+		case ERRCODE_FEATURE_NOT_SUPPORTED:
+		case ERRCODE_CARDINALITY_VIOLATION:
+		case ERRCODE_DATA_EXCEPTION:
+		case ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION:
+		case ERRCODE_EXTERNAL_ROUTINE_EXCEPTION:
+		case ERRCODE_EXTERNAL_ROUTINE_INVOCATION_EXCEPTION:
+		case ERRCODE_INVALID_SCHEMA_NAME:
+		case ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION:
+		case ERRCODE_PROGRAM_LIMIT_EXCEEDED:
+			return true;
+		default:
+			break;
+	}
+	if (error->sqlerrcode == ERRCODE_INTERNAL_ERROR)
+		return (flags & CATCH_UNCLASSIFIED) || is_oversized_allocation(error);
+	return error->sqlerrcode == ERRCODE_UNSAFE_NEW_ENUM_VALUE_USAGE;
+}
+
+/* Runs the function, and returns a copy of whatever error it raises. */
 static ErrorData *
-catch_error(TryFunction work, void *arg)
+catch_error(TryFunction function, void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
 	PG_TRY();
 	{
-		work(arg);
+		function(arg);
 	}
 	PG_CATCH();
 	{
@@ -49,24 +71,25 @@ catch_error(TryFunction work, void *arg)
 	return error;
 }
 
+/* Like catch_error(), under fixed settings if the flags ask for them. */
 static ErrorData *
-catch_error_under_fixed_gucs(TryFunction work, void *arg, int flags)
+catch_error_under_fixed_gucs(TryFunction function, void *arg, int flags)
 {
 	OutputGucs saved;
 	ErrorData *error;
 
 	if (!(flags & CATCH_FIXED_GUCS))
-		return catch_error(work, arg);
+		return catch_error(function, arg);
 
 	fixed_gucs_assign(&saved);
-	error = catch_error(work, arg);
+	error = catch_error(function, arg);
 	fixed_gucs_restore(&saved);
 	return error;
 }
 
-/* Only a subtransaction's abort releases what failed server code held. */
+/* Likewise in a subtransaction, since only an abort releases what failed server code held. */
 static ErrorData *
-catch_error_in_subtransaction(TryFunction work, void *arg, int flags)
+catch_error_in_subtransaction(TryFunction function, void *arg, int flags)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -75,7 +98,7 @@ catch_error_in_subtransaction(TryFunction work, void *arg, int flags)
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
-	error = catch_error_under_fixed_gucs(work, arg, flags);
+	error = catch_error_under_fixed_gucs(function, arg, flags);
 	if (error == NULL)
 		ReleaseCurrentSubTransaction();
 	else
@@ -88,20 +111,21 @@ catch_error_in_subtransaction(TryFunction work, void *arg, int flags)
 }
 
 /*
- * Returns NULL, or the error that the work raised, in the current memory
- * context.  Its texts may quote values from a row.
+ * Runs the function, and returns NULL or the error that it raised, in the
+ * current memory context.  The error's texts may quote a row.  One that data
+ * cannot have caused is thrown on.
  */
 ErrorData *
-try_catch(TryFunction work, void *arg, int flags)
+try_catch(TryFunction function, void *arg, int flags)
 {
 	ErrorData *error;
 
 	if ((flags & CATCH_SERVER_ERRORS) && (flags & CATCH_IN_SUBXACT))
-		error = catch_error_in_subtransaction(work, arg, flags);
+		error = catch_error_in_subtransaction(function, arg, flags);
 	else
-		error = catch_error_under_fixed_gucs(work, arg, flags);
+		error = catch_error_under_fixed_gucs(function, arg, flags);
 
-	if (unlikely(error != NULL) && !may_catch(error->sqlerrcode, flags))
+	if (unlikely(error != NULL) && !is_caused_by_data(error, flags))
 		ReThrowError(error);
 	return error;
 }

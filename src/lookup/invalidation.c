@@ -22,19 +22,21 @@
 /* After more than this many notes, everything counts as changed. */
 #define MAX_NOTES 1024
 
-typedef struct WatchedObject
+typedef struct CatalogObject
 {
 	int cache;
 	uint32 id; /* a relation's OID, else the syscache's hash value */
-} WatchedObject;
+} CatalogObject;
 
 struct InvalQueue
 {
 	bool everything;
 	bool overloads; /* any new function, operator, collation or label matters */
 	int nnotes;
-	WatchedObject notes[MAX_NOTES];
-	HTAB *objects;
+	CatalogObject notes[MAX_NOTES];
+	HTAB *objects; /* the dependencies */
+	bool recording; /* look-ups add to them */
+	Oid subject; /* but for this relation */
 	MemoryContext context;
 	MemoryContextCallback on_free;
 };
@@ -53,7 +55,7 @@ take_note(int cache, uint32 id)
 	if (id == 0 || current->nnotes == MAX_NOTES)
 		current->everything = true;
 	else
-		current->notes[current->nnotes++] = (WatchedObject){cache, id};
+		current->notes[current->nnotes++] = (CatalogObject){cache, id};
 }
 
 static void
@@ -111,7 +113,7 @@ register_callbacks(void)
 }
 
 static void
-stop_watching(void *queue)
+detach_queue(void *queue)
 {
 	if (current == queue)
 		current = NULL;
@@ -125,7 +127,7 @@ inval_queue_create(void)
 
 	queue->context = CurrentMemoryContext;
 	queue->everything = true;
-	queue->on_free.func = stop_watching;
+	queue->on_free.func = detach_queue;
 	queue->on_free.arg = queue;
 	MemoryContextRegisterResetCallback(queue->context, &queue->on_free);
 	register_callbacks();
@@ -151,7 +153,7 @@ inval_queue_drain(InvalQueue *queue, List **relids)
 	*relids = NIL;
 	for (int i = 0; i < queue->nnotes && !everything; i++)
 	{
-		WatchedObject *note = &queue->notes[i];
+		CatalogObject *note = &queue->notes[i];
 
 		if (queue->objects && hash_search(queue->objects, note, HASH_FIND, NULL))
 			everything = true;
@@ -163,7 +165,7 @@ inval_queue_drain(InvalQueue *queue, List **relids)
 	return everything;
 }
 
-/* For when all that depended on the watched objects is gone. */
+/* For when all that depended on the dependencies is gone. */
 void
 inval_forget_dependencies(InvalQueue *queue)
 {
@@ -171,22 +173,40 @@ inval_forget_dependencies(InvalQueue *queue)
 	queue->objects = NULL;
 }
 
-static void
-watch_object(int cache, uint32 id)
+/*
+ * From now on the look-ups record what they read.  "subject" is the table whose
+ * plan is being built, if any; a change to it outdates that plan alone.
+ */
+void
+inval_start_recording(InvalQueue *queue, Oid subject)
 {
-	WatchedObject object = {cache, id};
+	queue->recording = true;
+	queue->subject = subject;
+}
 
-	if (current == NULL)
+/* An error may skip this, which at worst records too much. */
+void
+inval_stop_recording(InvalQueue *queue)
+{
+	queue->recording = false;
+}
+
+static void
+depend_on_object(int cache, uint32 id)
+{
+	CatalogObject object = {cache, id};
+
+	if (current == NULL || !current->recording)
 		return;
 	if (current->objects == NULL)
 	{
 		HASHCTL control = {
-			.keysize = sizeof(WatchedObject),
-			.entrysize = sizeof(WatchedObject),
+			.keysize = sizeof(CatalogObject),
+			.entrysize = sizeof(CatalogObject),
 			.hcxt = current->context,
 		};
 
-		current->objects = hash_create("filterdecode watched objects",
+		current->objects = hash_create("filterdecode dependencies",
 									   64,
 									   &control,
 									   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
@@ -195,34 +215,35 @@ watch_object(int cache, uint32 id)
 }
 
 static void
-watch_user_object(int cache, Oid oid)
+depend_on_user_object(int cache, Oid oid)
 {
 	if (oid >= FirstNormalObjectId)
-		watch_object(cache, GetSysCacheHashValue1(cache, ObjectIdGetDatum(oid)));
+		depend_on_object(cache, GetSysCacheHashValue1(cache, ObjectIdGetDatum(oid)));
 }
 
 void
 inval_depend_on_relation(Oid relid)
 {
-	watch_object(RELATION_CACHE, relid);
+	if (current != NULL && relid != current->subject)
+		depend_on_object(RELATION_CACHE, relid);
 }
 
 void
 inval_depend_on_type(Oid type)
 {
-	watch_user_object(TYPEOID, type);
+	depend_on_user_object(TYPEOID, type);
 }
 
 void
 inval_depend_on_function(Oid function)
 {
-	watch_user_object(PROCOID, function);
+	depend_on_user_object(PROCOID, function);
 }
 
 void
 inval_depend_on_overloads(void)
 {
-	if (current != NULL)
+	if (current != NULL && current->recording)
 		current->overloads = true;
 }
 
@@ -233,8 +254,8 @@ inval_depend_on_type_name(Oid namespace, const char *name)
 	NameData padded;
 
 	namestrcpy(&padded, name);
-	watch_object(TYPENAMENSP,
-				 GetSysCacheHashValue2(TYPENAMENSP,
-									   NameGetDatum(&padded),
-									   ObjectIdGetDatum(namespace)));
+	depend_on_object(TYPENAMENSP,
+					 GetSysCacheHashValue2(TYPENAMENSP,
+										   NameGetDatum(&padded),
+										   ObjectIdGetDatum(namespace)));
 }

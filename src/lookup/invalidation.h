@@ -13,6 +13,8 @@ extern InvalQueue *inval_queue_create(void);
 extern bool inval_queue_is_pending(const InvalQueue *queue);
 extern bool inval_queue_drain(InvalQueue *queue, List **relids);
 extern void inval_forget_dependencies(InvalQueue *queue);
+extern void inval_start_recording(InvalQueue *queue, Oid subject);
+extern void inval_stop_recording(InvalQueue *queue);
 
 /*
  * Declare that rules or plans depend on an object other than their own table.

@@ -4,8 +4,11 @@
  *
  * A decoder that waited for a user table would stall behind ALTER TABLE, and
  * deadlock undetected if its consumer is a synchronous standby.  A historic
- * snapshot needs no lock.  Under a current one a relation can vanish at any
- * moment, which must be no worse than an error.
+ * snapshot needs no lock, and neither does catalog_snapshot_run().  Under a
+ * current snapshot a relation can vanish at any moment, which must be no worse
+ * than an error.
+ *
+ * Whatever looks up or opens one relation records a dependency on it.
  */
 #include "postgres.h"
 
@@ -22,8 +25,10 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "lookup/invalidation.h"
 #include "lookup/rel_lookup.h"
 
+/* Is it an ordinary or partitioned table of a user, and not temporary? */
 static bool
 is_user_table(Form_pg_class form)
 {
@@ -32,12 +37,14 @@ is_user_table(Form_pg_class form)
 		   !OidIsValid(form->relrewrite);
 }
 
+/* Is it such a table, and logged too? */
 static bool
 is_publishable(Form_pg_class form)
 {
 	return is_user_table(form) && form->relpersistence == RELPERSISTENCE_PERMANENT;
 }
 
+/* Is it a user's view, and not temporary? */
 static bool
 is_user_view(Form_pg_class form)
 {
@@ -45,6 +52,7 @@ is_user_view(Form_pg_class form)
 		   form->oid >= FirstNormalObjectId;
 }
 
+/* Makes a RelationName of a row of pg_class, or returns NULL if its schema is gone. */
 static RelationName *
 describe(Form_pg_class form)
 {
@@ -65,37 +73,63 @@ describe(Form_pg_class form)
 	return relation;
 }
 
-/* Returns NULL if there is no such relation. */
-RelationName *
-rel_lookup(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	RelationName *relation;
-
-	if (!HeapTupleIsValid(tuple))
-		return NULL;
-	relation = describe((Form_pg_class) GETSTRUCT(tuple));
-	ReleaseSysCache(tuple);
-	return relation;
-}
-
-/* Not through the syscache, which remembers each dropped relation for ever. */
+/*
+ * Reads the fixed part of a relation's row in pg_class, as the snapshot sees it,
+ * or if that is NULL the catalog snapshot.  Returns false if there is none.  The
+ * syscache will not do, as it remembers each dropped relation for ever.
+ */
 bool
-rel_exists(Oid relid)
+rel_read_class(Oid relid, Snapshot snapshot, Form_pg_class form)
 {
 	Relation catalog = table_open(RelationRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
-	bool exists;
+	HeapTuple tuple;
 
 	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, ClassOidIndexId, true, NULL, 1, &key);
-	exists = HeapTupleIsValid(systable_getnext(scan));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
+	tuple = systable_getnext(scan);
+	if (HeapTupleIsValid(tuple))
+		memcpy(form, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return exists;
+	return HeapTupleIsValid(tuple);
 }
 
+/* Returns NULL if there is no such relation. */
+RelationName *
+rel_lookup(Oid relid)
+{
+	FormData_pg_class form;
+
+	if (!rel_read_class(relid, NULL, &form))
+		return NULL;
+	inval_depend_on_relation(relid);
+	return describe(&form);
+}
+
+/* A copy in the current memory context. */
+RelationName *
+rel_name_copy(const RelationName *relation)
+{
+	RelationName *copy = palloc(sizeof(RelationName));
+
+	*copy = *relation;
+	copy->schema = pstrdup(relation->schema);
+	copy->name = pstrdup(relation->name);
+	return copy;
+}
+
+/* Is there such a relation?  This records no dependency. */
+bool
+rel_exists(Oid relid)
+{
+	FormData_pg_class form;
+
+	return rel_read_class(relid, NULL, &form);
+}
+
+/* Raises the error for a relation that has vanished. */
 static void
 report_dropped(Oid relid)
 {
@@ -105,6 +139,15 @@ report_dropped(Oid relid)
 			errhint("Try again."));
 }
 
+/* Raises an error unless there is such a relation.  This leaves nothing in the syscaches. */
+void
+rel_require_exists(Oid relid)
+{
+	if (!rel_exists(relid))
+		report_dropped(relid);
+}
+
+/* Like rel_lookup(), but raises an error if there is no such relation. */
 RelationName *
 rel_require(Oid relid)
 {
@@ -115,7 +158,7 @@ rel_require(Oid relid)
 	return relation;
 }
 
-/* Close the result with RelationClose(). */
+/* Opens a relation without locking it.  Close it with RelationClose(). */
 Relation
 rel_open_unlocked(Oid relid)
 {
@@ -123,10 +166,11 @@ rel_open_unlocked(Oid relid)
 
 	if (!RelationIsValid(relation))
 		report_dropped(relid);
+	inval_depend_on_relation(relid);
 	return relation;
 }
 
-/* Without a schema, looks in pg_catalog and then in public. */
+/* Returns NULL if no relation has the name.  Without a schema, tries pg_catalog and public. */
 RelationName *
 rel_lookup_by_name(const char *schema, const char *name)
 {
@@ -140,6 +184,7 @@ rel_lookup_by_name(const char *schema, const char *name)
 	return OidIsValid(relid) ? rel_lookup(relid) : NULL;
 }
 
+/* Orders RelationNames by schema and name, for list_sort(). */
 static int
 compare_names(const ListCell *left, const ListCell *right)
 {
@@ -150,6 +195,7 @@ compare_names(const ListCell *left, const ListCell *right)
 	return order != 0 ? order : strcmp(a->name, b->name);
 }
 
+/* RelationNames of all the wanted relations, in order of name. */
 static List *
 scan_relations(bool (*wanted)(Form_pg_class))
 {
@@ -186,50 +232,115 @@ rel_list_tables_with_unlogged(void)
 	return scan_relations(is_user_table);
 }
 
+/* RelationNames of the users' views, in order of name. */
 List *
 rel_list_views(void)
 {
 	return scan_relations(is_user_view);
 }
 
+/*
+ * Follows pg_inherits one step up or down from a table, and returns the OIDs.  A
+ * partition that is being detached no longer counts.
+ */
 static List *
-append_parents(List *relids, Relation catalog, Oid child)
+linked_tables(Oid relid, bool upwards, Snapshot snapshot)
 {
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	List *relids = NIL;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 
 	ScanKeyInit(&key,
-				Anum_pg_inherits_inhrelid,
+				upwards ? Anum_pg_inherits_inhrelid : Anum_pg_inherits_inhparent,
 				BTEqualStrategyNumber,
 				F_OIDEQ,
-				ObjectIdGetDatum(child));
-	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog,
+							  upwards ? InheritsRelidSeqnoIndexId : InheritsParentIndexId,
+							  true,
+							  snapshot,
+							  1,
+							  &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Form_pg_inherits link = (Form_pg_inherits) GETSTRUCT(tuple);
 
 		if (!link->inhdetachpending)
-			relids = list_append_unique_oid(relids, link->inhparent);
+			relids = lappend_oid(relids, upwards ? link->inhparent : link->inhrelid);
 	}
 	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
 	return relids;
+}
+
+/* OIDs of a table's parents, as the snapshot sees them, or if NULL the catalog snapshot. */
+List *
+rel_parents(Oid relid, Snapshot snapshot)
+{
+	return linked_tables(relid, true, snapshot);
 }
 
 /* OIDs of a table's partition or inheritance ancestors, the nearest first. */
 List *
 rel_ancestors(Oid relid)
 {
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
-	List *ancestors = append_parents(NIL, catalog, relid);
+	List *ancestors = rel_parents(relid, NULL);
 
 	for (int i = 0; i < list_length(ancestors); i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		ancestors = append_parents(ancestors, catalog, list_nth_oid(ancestors, i));
+		ancestors =
+			list_concat_unique_oid(ancestors, rel_parents(list_nth_oid(ancestors, i), NULL));
 	}
-	table_close(catalog, AccessShareLock);
 	return ancestors;
+}
+
+/* The sorted OIDs of some tables and of all their descendants. */
+List *
+rel_with_descendants(List *relids)
+{
+	List *all = NIL;
+
+	/* By level, so that a table with several parents is not followed once for each. */
+	for (List *level = list_copy(relids); level != NIL;)
+	{
+		List *next = NIL;
+		ListCell *cell;
+
+		list_sort(level, list_oid_cmp);
+		list_deduplicate_oid(level);
+		foreach (cell, level)
+		{
+			CHECK_FOR_INTERRUPTS();
+			next = list_concat(next, linked_tables(lfirst_oid(cell), false, NULL));
+		}
+		all = list_concat(all, level);
+		level = next;
+	}
+	list_sort(all, list_oid_cmp);
+	list_deduplicate_oid(all);
+	return all;
+}
+
+/* RelationNames of those of the OIDs that exist, in order of name. */
+List *
+rel_lookup_all(List *relids)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	foreach (cell, relids)
+	{
+		RelationName *relation = rel_lookup(lfirst_oid(cell));
+
+		CHECK_FOR_INTERRUPTS();
+		if (relation != NULL)
+			found = lappend(found, relation);
+	}
+	list_sort(found, compare_names);
+	return found;
 }
 
 /* The name as messages give it, between quotes of their own. */
@@ -246,6 +357,7 @@ rel_quoted_name(const RelationName *relation)
 	return quote_qualified_identifier(relation->schema, relation->name);
 }
 
+/* Raises an error unless the relation's rows are in the WAL. */
 void
 rel_require_publishable(const RelationName *relation)
 {

@@ -18,6 +18,7 @@ typedef struct TxnErrors
 	DeferredError *rejection;
 } TxnErrors;
 
+/* A transaction's or subtransaction's own error, or NULL. */
 static const DeferredError *
 error_of(const ReorderBufferTXN *txn)
 {
@@ -26,12 +27,14 @@ error_of(const ReorderBufferTXN *txn)
 	return errors ? errors->rejection : NULL;
 }
 
+/* Does the subtransaction already have its error? */
 bool
 deferred_error_exists(const ReorderBufferTXN *subtransaction)
 {
 	return error_of(subtransaction) != NULL;
 }
 
+/* Finds or makes a transaction's TxnErrors. */
 static TxnErrors *
 state_of(ReorderBufferTXN *txn, MemoryContext parent)
 {
@@ -49,6 +52,7 @@ state_of(ReorderBufferTXN *txn, MemoryContext parent)
 	return txn->output_plugin_private;
 }
 
+/* Keeps a copy of a subtransaction's first error, in a memory context below "parent". */
 void
 deferred_error_add(ReorderBufferTXN *subtransaction, const DeferredError *rejection,
 				   MemoryContext parent)
@@ -63,7 +67,7 @@ deferred_error_add(ReorderBufferTXN *subtransaction, const DeferredError *reject
 	errors->rejection = copy;
 }
 
-/* The earliest complaint that stands in a top-level transaction, or NULL. */
+/* The earliest error that stands in a top-level transaction, or NULL. */
 const DeferredError *
 deferred_error_first(ReorderBufferTXN *txn)
 {
@@ -81,7 +85,7 @@ deferred_error_first(ReorderBufferTXN *txn)
 	return first;
 }
 
-/* For a transaction or subtransaction that has ended. */
+/* Forgets the errors of a transaction or subtransaction that has ended. */
 void
 deferred_error_discard(ReorderBufferTXN *txn)
 {

@@ -18,6 +18,7 @@ on_error_continues(const OutputState *output)
 	return output->options->on_error == ON_ERROR_SKIP || output->in_progress;
 }
 
+/* The detail of a rejection: where the change is, and which rule it is for. */
 static char *
 describe_position(const OutputState *output, const Rule *rule)
 {
@@ -31,13 +32,14 @@ describe_position(const OutputState *output, const Rule *rule)
 						 output->txn->xid);
 	else
 		appendStringInfoString(&detail, "The row is in the table now.");
-	if (rule->named->relid != rule->leaf->relid)
+	if (!rule->under_own_name)
 		appendStringInfo(&detail, " The table is streamed as \"%s\".", rel_label(rule->named));
 	if (rule->view_name != NULL)
 		appendStringInfo(&detail, " The rule is view %s.", rule->view_name);
 	return detail.data;
 }
 
+/* Raises a rejection as an ERROR or a WARNING. */
 static void
 report(int level, const DeferredError *rejection)
 {
@@ -48,6 +50,10 @@ report(int level, const DeferredError *rejection)
 			errhint("%s", rejection->hint));
 }
 
+/*
+ * Reports a rejection with its hint.  An error waits for the end of a
+ * transaction that may abort.
+ */
 static void
 report_rejection(int level, OutputState *output, const TablePlan *plan, const RulePlan *rule,
 				 Action action, const Problem *problem)
@@ -59,7 +65,7 @@ report_rejection(int level, OutputState *output, const TablePlan *plan, const Ru
 		.message = psprintf("%s %s on table \"%s\": %s",
 							level == ERROR ? "cannot deliver" : "skipped",
 							asc_toupper(action_names[action], strlen(action_names[action])),
-							rel_label(rule->rule->leaf),
+							rel_label(plan->leaf),
 							problem->reason),
 		.detail = describe_position(output, rule->rule),
 		.hint = identity_advisor_hint(&output->env, plan, rule, problem),
@@ -72,6 +78,10 @@ report_rejection(int level, OutputState *output, const TablePlan *plan, const Ru
 		report(level, &rejection);
 }
 
+/*
+ * Stops the stream at a change that cannot be delivered, or tells the consumer
+ * that it is skipped.
+ */
 void
 on_error_reject(OutputState *output, const TablePlan *plan, const RulePlan *rule, Action action,
 				const Problem *problem)
@@ -101,7 +111,7 @@ on_error_reject(OutputState *output, const TablePlan *plan, const RulePlan *rule
 	}
 }
 
-/* Call before telling the consumer that a streamed transaction stands. */
+/* Raises a streamed transaction's first error.  Call before telling the consumer that it stands. */
 void
 on_error_raise_deferred(ReorderBufferTXN *txn)
 {

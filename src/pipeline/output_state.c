@@ -7,10 +7,12 @@
 #include "utils/memutils.h"
 
 #include "pipeline/output_state.h"
+#include "plan/rule_plan_cache.h"
 
 /* Needs a transaction.  The stream lasts as long as the current memory context. */
 OutputState *
-output_create(Options *options, bool batch_by_default, WriterSink sink, void *sink_arg)
+output_create(Options *options, PlanPurpose purpose, bool batch_by_default, WriterSink sink,
+			  void *sink_arg)
 {
 	OutputState *output = palloc0(sizeof(OutputState));
 	bool batch = options->batch == BATCH_AUTO ? batch_by_default : options->batch == BATCH_ON;
@@ -26,10 +28,14 @@ output_create(Options *options, bool batch_by_default, WriterSink sink, void *si
 	output->formatter->change_lsn = &output->lsn;
 
 	output->env.options = options;
+	output->env.purpose = purpose;
+	output->env.rule_plans = rule_plan_cache_create();
 	output->env.formatter = output->formatter;
 	output->env.rules = ruleset_create(options);
 	output->env.row_context =
 		AllocSetContextCreate(output->context, "filterdecode row", ALLOCSET_DEFAULT_SIZES);
+	output->rule_context =
+		AllocSetContextCreate(output->context, "filterdecode rule", ALLOCSET_DEFAULT_SIZES);
 	return output;
 }
 

@@ -15,6 +15,7 @@ typedef struct OutputState
 	Writer writer;
 	PlanEnv env;
 	MemoryContext context;
+	MemoryContext rule_context; /* reset between the rules of one row */
 
 	ReorderBufferTXN *txn; /* NULL for rows that do not come from the WAL */
 	XLogRecPtr lsn; /* of the change in hand */
@@ -23,8 +24,8 @@ typedef struct OutputState
 	bool begin_pending; /* nothing of the transaction has been sent yet */
 } OutputState;
 
-extern OutputState *output_create(Options *options, bool batch_by_default, WriterSink sink,
-								  void *sink_arg);
+extern OutputState *output_create(Options *options, PlanPurpose purpose, bool batch_by_default,
+								  WriterSink sink, void *sink_arg);
 extern void output_begin(OutputState *output, ReorderBufferTXN *txn);
 extern void output_send_begin(OutputState *output);
 extern void output_commit(OutputState *output, XLogRecPtr commit_lsn);

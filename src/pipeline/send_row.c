@@ -8,11 +8,13 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "base/try_catch.h"
 #include "pipeline/on_error.h"
 #include "pipeline/send_row.h"
 
+/* One change on its way through one rule. */
 typedef struct SendRowState
 {
 	OutputState *output;
@@ -26,7 +28,10 @@ typedef struct SendRowState
 	Event event;
 } SendRowState;
 
-/* An insert must be whole, while an upsert can say what it leaves unchanged. */
+/*
+ * Decides which missing TOAST values prevent the event.  An insert must be
+ * whole, while an upsert can say what it leaves unchanged.
+ */
 static void
 settle_gaps(SendRowState *state, Gaps gaps)
 {
@@ -41,6 +46,36 @@ settle_gaps(SendRowState *state, Gaps gaps)
 		state->missing = bms_union(gaps.needed, gaps.unchanged);
 }
 
+/* Replaces a row's compressed values of these columns by plain ones that last for the row. */
+static void
+decompress_columns(const OutputState *output, const Bitmapset *attnums, TupleTableSlot *row,
+				   const CellState *toast)
+{
+	MemoryContext previous;
+
+	if (row == NULL)
+		return;
+	previous = MemoryContextSwitchTo(output->env.row_context);
+	for (int attnum = -1; (attnum = bms_next_member(attnums, attnum)) >= 0;)
+	{
+		bool isnull;
+		Datum value = slot_getattr(row, attnum, &isnull);
+
+		if (!isnull && (toast == NULL || toast[attnum - 1] != CELL_UNKNOWN))
+			row->tts_values[attnum - 1] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+	}
+	MemoryContextSwitchTo(previous);
+}
+
+/* Does so in both rows, so that a column which is read many times is not copied each time. */
+static void
+decompress_change(const OutputState *output, const Bitmapset *attnums, const Change *change)
+{
+	decompress_columns(output, attnums, change->old_row, NULL);
+	decompress_columns(output, attnums, change->new_row, change->toast);
+}
+
+/* Judges the change, and computes the output of each row that is to be sent. */
 static inline void
 evaluate(void *arg)
 {
@@ -52,6 +87,9 @@ evaluate(void *arg)
 
 	rowfilter_judge(&rule->filter, change, verdict);
 	state->missing = verdict->undecided;
+
+	if (unlikely(rule->reread_columns != NULL) && (verdict->writes || verdict->removes))
+		decompress_change(state->output, rule->reread_columns, change);
 
 	/* A row that the rule did not admit must not be projected. */
 	state->has_old_cells =
@@ -71,6 +109,7 @@ evaluate(void *arg)
 		verdict->writes = !columnlist_rows_equal(&rule->columns, plan->old_cells, plan->new_cells);
 }
 
+/* Adds a subtransaction to the flags for try_catch(), if decoding will go on after an error. */
 static inline int
 catch_flags(const OutputState *output, int flags)
 {
@@ -78,13 +117,17 @@ catch_flags(const OutputState *output, int flags)
 																	   : flags;
 }
 
+/* Rejects the change for this rule. */
 static void
 reject(const SendRowState *state, const Problem *problem)
 {
 	on_error_reject(state->output, state->plan, state->rule, state->change->action, problem);
 }
 
-/* An error's text may quote the row, but its format string cannot. */
+/*
+ * Rejects the change for an error that it raised.  The error's text may quote
+ * the row, so only its format string is passed on.
+ */
 static void
 reject_for_error(const SendRowState *state, ProblemKind kind, const char *what,
 				 const ErrorData *error)
@@ -105,6 +148,7 @@ reject_for_error(const SendRowState *state, ProblemKind kind, const char *what,
 												 pattern[length] ? " ..." : "")));
 }
 
+/* Has the format write the event, for try_catch(). */
 static void
 write_row(void *arg)
 {
@@ -113,7 +157,7 @@ write_row(void *arg)
 	state->output->format->write_row(state->output->formatter, &state->event);
 }
 
-/* Returns false if the change was rejected instead. */
+/* Sends one event.  Returns false if the change was rejected instead. */
 static bool
 send_event(SendRowState *state, EventKind kind, const Cell *old_row, const Cell *new_row,
 		   Cell route)
@@ -129,8 +173,8 @@ send_event(SendRowState *state, EventKind kind, const Cell *old_row, const Cell 
 		flags = catch_flags(output,
 							CATCH_SERVER_ERRORS |
 								(format->features & FORMAT_FIXED_GUCS ? CATCH_FIXED_GUCS : 0));
-	state->event =
-		(Event){kind, shape, old_row, new_row, route, state->change->resync, shape->leaf};
+	state->event = (Event){
+		kind, shape, old_row, new_row, route, state->change->resync, state->plan->identity->relid};
 
 	output_ensure_begun(output);
 	format->before_row(output->formatter, &state->event);
@@ -149,7 +193,10 @@ send_event(SendRowState *state, EventKind kind, const Cell *old_row, const Cell 
 	return false;
 }
 
-/* The row was judged as the insert that it takes back, so it is known whole. */
+/*
+ * Sends a delete for a row that a resync has sent, but that is gone by its end.
+ * The row was judged as an insert, so it is known whole.
+ */
 static void
 send_retraction(SendRowState *state)
 {
@@ -171,6 +218,7 @@ send_retraction(SendRowState *state)
 					 "a row that has no key changed during the resync");
 }
 
+/* Sends the events that the verdict calls for: a delete, a write, or both. */
 static inline void
 send_verdict(SendRowState *state)
 {
@@ -190,6 +238,7 @@ send_verdict(SendRowState *state)
 			send_event(state, verdict->write_kind, replaced, plan->new_cells, verdict->new_route);
 }
 
+/* Sends a change by one rule. */
 void
 send_row_by_rule(OutputState *output, const TablePlan *plan, RulePlan *rule, const Change *change)
 {
@@ -220,11 +269,12 @@ send_row_by_rule(OutputState *output, const TablePlan *plan, RulePlan *rule, con
 	if (unlikely(error != NULL))
 		reject_for_error(&state, PROBLEM_EXPRESSION, "an expression of the rule failed", error);
 	else if (unlikely(state.missing != NULL))
-		reject(&state, replident_toast_problem(rule->shape.leaf, state.missing));
+		reject(&state, replident_toast_problem(plan->leaf->relid, state.missing));
 	else
 		send_verdict(&state);
 }
 
+/* Can the index tell which rules need to see the change?  The rows must hold its column. */
 static bool
 can_use_filter_index(const TablePlan *plan, const Change *change)
 {
@@ -237,17 +287,45 @@ can_use_filter_index(const TablePlan *plan, const Change *change)
 		   replident_check_change(plan->identity, change) == NULL;
 }
 
+/*
+ * Prepares a change for its table's rules, and returns how many of them must see
+ * it.  Sets *found to their numbers, or to NULL if that is all of them.
+ */
+int
+send_row_find_rules(OutputState *output, const TablePlan *plan, const Change *change,
+					const int **found)
+{
+	*found = NULL;
+	if (unlikely(plan->reread_columns != NULL))
+		decompress_change(output, plan->reread_columns, change);
+	return can_use_filter_index(plan, change) ? filter_index_find(plan->filter_index, change, found)
+											  : plan->nrules;
+}
+
+/* Sends a change by one of several rules, and frees what that took. */
+void
+send_row_by_one_of_many(OutputState *output, const TablePlan *plan, RulePlan *rule,
+						const Change *change)
+{
+	MemoryContext previous = MemoryContextSwitchTo(output->rule_context);
+
+	CHECK_FOR_INTERRUPTS();
+	send_row_by_rule(output, plan, rule, change);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(output->rule_context);
+}
+
+/* Sends a change by each of its table's rules. */
 void
 send_row(OutputState *output, const TablePlan *plan, const Change *change)
 {
-	const int *found = NULL;
-	int count = can_use_filter_index(plan, change)
-					? filter_index_find(plan->filter_index, change, &found)
-					: plan->nrules;
+	const int *found;
+	int count = send_row_find_rules(output, plan, change, &found);
 
-	for (int i = 0; i < count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		send_row_by_rule(output, plan, &plan->rules[found ? found[i] : i], change);
-	}
+	CHECK_FOR_INTERRUPTS();
+	if (likely(count == 1))
+		send_row_by_rule(output, plan, plan->rules[found ? found[0] : 0], change);
+	else
+		for (int i = 0; i < count; i++)
+			send_row_by_one_of_many(output, plan, plan->rules[found ? found[i] : i], change);
 }

@@ -9,8 +9,8 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/hsearch.h"
 
+#include "base/hash_table.h"
 #include "pipeline/on_error.h"
 #include "pipeline/send_truncate.h"
 
@@ -29,6 +29,7 @@ typedef struct TruncateState
 	Truncation truncation;
 } TruncateState;
 
+/* Notes that the shape's copy has been dealt with, and returns whether that is new. */
 static bool
 is_first_mention(TruncateState *state, const Shape *shape)
 {
@@ -41,19 +42,20 @@ is_first_mention(TruncateState *state, const Shape *shape)
 
 /* Returns why the copy cannot be brought up to date, or NULL. */
 static const char *
-staleness(const TruncateState *state, const RulePlan *rule)
+staleness(const TruncateState *state, const TablePlan *plan, const RulePlan *rule)
 {
 	bool resync = state->truncation.resync;
 
-	if (rule->shape.relid != rule->shape.leaf && !list_member_oid(state->relids, rule->shape.relid))
+	if (!rule->rule->under_own_name && !list_member_oid(state->relids, rule->shape.relid))
 		return psprintf(resync ? "partition \"%s\" cannot be resynced without the rest of the table"
 							   : "partition \"%s\" was truncated",
-						rel_label(rule->rule->leaf));
+						rel_label(plan->leaf));
 	if (resync && !truncate_can_refill(rule))
 		return "a resync needs a stream that carries truncates and inserts";
 	return NULL;
 }
 
+/* Adds a rule's copy to the truncation, or tells the consumer why it cannot be. */
 static void
 empty_copy(TruncateState *state, const TablePlan *plan, RulePlan *rule)
 {
@@ -65,7 +67,7 @@ empty_copy(TruncateState *state, const TablePlan *plan, RulePlan *rule)
 	if (!is_first_mention(state, &rule->shape))
 		return;
 
-	reason = staleness(state, rule);
+	reason = staleness(state, plan, rule);
 	if (reason != NULL)
 		output_stale(state->output, rule->rule->named, rule->shape.view_name, reason);
 	else if (problem != NULL)
@@ -74,6 +76,7 @@ empty_copy(TruncateState *state, const TablePlan *plan, RulePlan *rule)
 		state->truncation.shapes = lappend(state->truncation.shapes, &rule->shape);
 }
 
+/* Does so for the rules that go by their table's own name, or else for the others. */
 static void
 empty_copies(TruncateState *state, List *plans, bool under_own_name)
 {
@@ -85,8 +88,8 @@ empty_copies(TruncateState *state, List *plans, bool under_own_name)
 
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < plan->nrules; i++)
-			if ((plan->rules[i].shape.relid == plan->rules[i].shape.leaf) == under_own_name)
-				empty_copy(state, plan, &plan->rules[i]);
+			if (plan->rules[i]->rule->under_own_name == under_own_name)
+				empty_copy(state, plan, plan->rules[i]);
 	}
 }
 
@@ -112,14 +115,10 @@ void
 send_truncate(OutputState *output, TablePlanCache *cache, List *relids, Truncation truncation)
 {
 	List *plans = streamed_plans(cache, relids);
-	HASHCTL control = {.keysize = sizeof(Copy),
-					   .entrysize = sizeof(Copy),
-					   .hcxt = CurrentMemoryContext};
-	TruncateState state =
-		{output,
-		 relids,
-		 hash_create("filterdecode truncated", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
-		 truncation};
+	TruncateState state = {output,
+						   relids,
+						   hash_table_create("filterdecode truncated", Copy, Copy),
+						   truncation};
 
 	/* A root speaks for its partitions, wherever it is in the list. */
 	empty_copies(&state, plans, true);

@@ -14,6 +14,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "plan/filter_index.h"
 
@@ -25,15 +26,14 @@ typedef struct Probe
 	Oid collation;
 } Probe;
 
-typedef struct Requirement
+/* A condition of a filter: the column's hash is one of these. */
+typedef struct FilterKey
 {
 	Probe probe;
-	int rule;
-	Const *constant;
-	bool is_array;
-	Oid constant_hash_function;
-} Requirement;
+	List *hashes; /* as ints */
+} FilterKey;
 
+/* The rules that a hash leads to. */
 typedef struct Bucket
 {
 	uint32 hash;
@@ -61,211 +61,236 @@ struct FilterIndex
 	int *found; /* room for an old row's, a new row's and the unindexed */
 };
 
+/* Looks through a cast that changes no bits, such as varchar to text. */
 static Node *
 unlabeled(Node *node)
 {
 	return IsA(node, RelabelType) ? (Node *) ((RelabelType *) node)->arg : node;
 }
 
-/* Returns NULL unless the clause compares a column with a constant. */
-static Requirement *
-read_comparison(Oid opno, Oid collation, List *args, bool is_array)
+/* Adds the hash of one value to a key. */
+static void
+add_hash(FilterKey *key, Oid hash_function, Datum value)
 {
-	Requirement *requirement;
+	key->hashes =
+		lappend_int(key->hashes,
+					DatumGetInt32(
+						OidFunctionCall1Coll(hash_function, key->probe.collation, value)));
+}
+
+/* Adds the hash of a constant to a key, or if "is_array" those of its elements. */
+static void
+add_hashes(FilterKey *key, Oid hash_function, const Const *constant, bool is_array)
+{
+	ArrayIterator elements;
+	Datum value;
+	bool isnull;
+
+	if (!is_array)
+	{
+		add_hash(key, hash_function, constant->constvalue);
+		return;
+	}
+	elements = array_create_iterator(DatumGetArrayTypeP(constant->constvalue), 0, NULL);
+	while (array_iterate(elements, &value, &isnull))
+		if (!isnull)
+			add_hash(key, hash_function, value);
+}
+
+/* Returns NULL unless the clause compares a column with a constant, by a hashable operator. */
+static FilterKey *
+key_of_comparison(Oid opno, Oid collation, List *args, bool is_array)
+{
 	RegProcedure hash_functions[2];
-	int column;
+	FilterKey *key;
+	Const *constant;
+	Var *column;
+	Oid type;
+	int side;
 
 	if (list_length(args) != 2)
 		return NULL;
-	column = !is_array && IsA(linitial(args), Const) ? 1 : 0;
-	if (!IsA(unlabeled(list_nth(args, column)), Var) || !IsA(list_nth(args, 1 - column), Const))
+	side = !is_array && IsA(linitial(args), Const) ? 1 : 0;
+	column = (Var *) unlabeled(list_nth(args, side));
+	constant = list_nth(args, 1 - side);
+	if (!IsA(column, Var) || !IsA(constant, Const) || constant->constisnull)
 		return NULL;
 
 	/* Hashing a container can fail where comparing it does not. */
+	type = exprType(list_nth(args, side));
 	if (!op_strict(opno) || !get_op_hash_functions(opno, &hash_functions[0], &hash_functions[1]) ||
-		(get_typtype(exprType(list_nth(args, column))) != TYPTYPE_ENUM &&
-		 get_typtype(exprType(list_nth(args, column))) != TYPTYPE_BASE) ||
-		type_is_array(exprType(list_nth(args, column))))
+		(get_typtype(type) != TYPTYPE_ENUM && get_typtype(type) != TYPTYPE_BASE) ||
+		type_is_array(type))
 		return NULL;
 
-	requirement = palloc0(sizeof(Requirement));
-	requirement->probe = (Probe){((Var *) unlabeled(list_nth(args, column)))->varattno,
-								 hash_functions[column],
-								 collation};
-	requirement->constant = list_nth(args, 1 - column);
-	requirement->constant_hash_function = hash_functions[1 - column];
-	requirement->is_array = is_array;
-	return requirement;
+	key = palloc0(sizeof(FilterKey));
+	key->probe = (Probe){column->varattno, hash_functions[side], collation};
+	add_hashes(key, hash_functions[1 - side], constant, is_array);
+	return key;
 }
 
-static List *
-append_requirements(List *requirements, Expr *filter, int rule)
+/* The conditions of a planned filter that its rule can be indexed by. */
+List *
+filter_index_keys(Expr *filter)
 {
+	List *keys = NIL;
 	ListCell *cell;
 
 	foreach (cell, make_ands_implicit(filter))
 	{
 		OpExpr *equality = lfirst(cell);
 		ScalarArrayOpExpr *in = lfirst(cell);
-		Requirement *requirement = NULL;
+		FilterKey *key = NULL;
 
 		if (IsA(equality, OpExpr))
-			requirement =
-				read_comparison(equality->opno, equality->inputcollid, equality->args, false);
+			key = key_of_comparison(equality->opno, equality->inputcollid, equality->args, false);
 		else if (IsA(in, ScalarArrayOpExpr) && in->useOr)
-			requirement = read_comparison(in->opno, in->inputcollid, in->args, true);
-		if (requirement != NULL && !requirement->constant->constisnull)
-		{
-			requirement->rule = rule;
-			requirements = lappend(requirements, requirement);
-		}
+			key = key_of_comparison(in->opno, in->inputcollid, in->args, true);
+		if (key != NULL)
+			keys = lappend(keys, key);
 	}
-	return requirements;
+	return keys;
 }
 
-static bool
-same_probe(const Probe *a, const Probe *b)
+/* The first of some FilterKeys that hashes as the probe does, or NULL. */
+static const FilterKey *
+find_key(List *keys, const Probe *probe)
 {
-	return a->attnum == b->attnum && a->hash_function == b->hash_function &&
-		   a->collation == b->collation;
-}
+	ListCell *cell;
 
-static void
-index_value(FilterIndex *filter_index, const Requirement *requirement, Datum value)
-{
-	uint32 hash = DatumGetUInt32(OidFunctionCall1Coll(requirement->constant_hash_function,
-													  requirement->probe.collation,
-													  value));
-	bool found;
-	Bucket *bucket = buckets_insert(filter_index->buckets, hash, &found);
-
-	if (!found)
-		bucket->rules = NIL;
-	if (bucket->rules == NIL || llast_int(bucket->rules) != requirement->rule)
-		bucket->rules = lappend_int(bucket->rules, requirement->rule);
-}
-
-static void
-index_requirement(FilterIndex *filter_index, const Requirement *requirement)
-{
-	ArrayIterator elements;
-	Datum value = requirement->constant->constvalue;
-	bool isnull;
-
-	if (!requirement->is_array)
+	foreach (cell, keys)
 	{
-		index_value(filter_index, requirement, value);
-		return;
+		const FilterKey *key = lfirst(cell);
+
+		if (key->probe.attnum == probe->attnum &&
+			key->probe.hash_function == probe->hash_function &&
+			key->probe.collation == probe->collation)
+			return key;
 	}
-	elements = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
-	while (array_iterate(elements, &value, &isnull))
-		if (!isnull)
-			index_value(filter_index, requirement, value);
+	return NULL;
 }
 
+/* Makes each of the key's hashes lead to the rule. */
+static void
+index_rule(FilterIndex *index, const FilterKey *key, int rule)
+{
+	ListCell *cell;
+
+	foreach (cell, key->hashes)
+	{
+		bool found;
+		Bucket *bucket = buckets_insert(index->buckets, (uint32) lfirst_int(cell), &found);
+
+		if (!found)
+			bucket->rules = NIL;
+		if (bucket->rules == NIL || llast_int(bucket->rules) != rule)
+			bucket->rules = lappend_int(bucket->rules, rule);
+	}
+}
+
+/* Indexes the rules by one column, in a memory context of the index's own. */
 static FilterIndex *
-build_on(const Probe *probe, List *requirements, int count)
+build_on(const Probe *probe, List *const *keys, int count)
 {
-	FilterIndex *filter_index = palloc0(sizeof(FilterIndex));
-	Bitmapset *indexed = NULL;
-	ListCell *cell;
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext,
+												  "filterdecode filter index",
+												  ALLOCSET_SMALL_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	FilterIndex *index = palloc0(sizeof(FilterIndex));
 
-	filter_index->probe = *probe;
-	fmgr_info(probe->hash_function, &filter_index->hash_function);
-	filter_index->buckets = buckets_create(CurrentMemoryContext, 16, NULL);
-	foreach (cell, requirements)
-	{
-		const Requirement *requirement = lfirst(cell);
-
-		if (same_probe(&requirement->probe, probe) && !bms_is_member(requirement->rule, indexed))
-		{
-			index_requirement(filter_index, requirement);
-			indexed = bms_add_member(indexed, requirement->rule);
-		}
-	}
+	index->probe = *probe;
+	fmgr_info(probe->hash_function, &index->hash_function);
+	index->buckets = buckets_create(context, count, NULL);
+	index->found = palloc(sizeof(int) * 2 * count);
 	for (int rule = 0; rule < count; rule++)
-		if (!bms_is_member(rule, indexed))
-			filter_index->unindexed = lappend_int(filter_index->unindexed, rule);
-	return filter_index;
+	{
+		const FilterKey *key = find_key(keys[rule], probe);
+
+		if (key != NULL)
+			index_rule(index, key, rule);
+		else
+			index->unindexed = lappend_int(index->unindexed, rule);
+	}
+	MemoryContextSwitchTo(previous);
+	return index;
 }
 
-/* How many rules a row that has one of the indexed values leads to. */
+/* How many rules a row that has one of the indexed values leads to.  No index leads to all. */
 static double
-expected_visits(const FilterIndex *filter_index, int count)
+expected_visits(const FilterIndex *index, int count)
 {
-	int unindexed = list_length(filter_index->unindexed);
+	int unindexed = index ? list_length(index->unindexed) : count;
 
-	return unindexed + (double) (count - unindexed) / Max(filter_index->buckets->members, 1);
+	return index ? unindexed + (double) (count - unindexed) / Max(index->buckets->members, 1)
+				 : count;
 }
 
-static bool
-already_tried(List *probes, const Probe *probe)
+/* Returns the more selective of two indexes, either of which may be NULL, and frees the other. */
+static FilterIndex *
+keep_better(FilterIndex *best, FilterIndex *candidate, int count)
 {
-	ListCell *cell;
+	bool is_better = expected_visits(candidate, count) < expected_visits(best, count);
+	FilterIndex *loser = is_better ? best : candidate;
 
-	foreach (cell, probes)
-		if (same_probe(lfirst(cell), probe))
-			return true;
-	return false;
+	if (loser != NULL)
+		MemoryContextDelete(GetMemoryChunkContext(loser));
+	return is_better ? candidate : best;
 }
 
 /*
- * "filters" has for each rule a planned predicate that its rows must satisfy,
- * or NULL if it must see every row.  Returns NULL if no index would help.
+ * Builds the most selective index, or returns NULL if none would help.  "keys" has
+ * each rule's filter_index_keys(), or NIL for a rule that must see every row.
  */
 FilterIndex *
-filter_index_build(Expr *const *filters, int count)
+filter_index_build(List *const *keys, int count)
 {
-	List *requirements = NIL;
-	List *tried = NIL;
 	FilterIndex *best = NULL;
-	ListCell *cell;
+	List *tried = NIL;
 
 	for (int rule = 0; rule < count; rule++)
-		requirements = append_requirements(requirements, filters[rule], rule);
-
-	foreach (cell, requirements)
 	{
-		Probe *probe = &((Requirement *) lfirst(cell))->probe;
-		FilterIndex *candidate;
+		ListCell *cell;
 
-		CHECK_FOR_INTERRUPTS();
-		if (already_tried(tried, probe))
-			continue;
-		tried = lappend(tried, probe);
-		candidate = build_on(probe, requirements, count);
-		if (expected_visits(candidate, count) < (best ? expected_visits(best, count) : count))
-			best = candidate;
+		foreach (cell, keys[rule])
+		{
+			FilterKey *key = lfirst(cell);
+
+			CHECK_FOR_INTERRUPTS();
+			if (find_key(tried, &key->probe) != NULL)
+				continue;
+			tried = lappend(tried, key);
+			best = keep_better(best, build_on(&key->probe, keys, count), count);
+		}
 	}
-	if (best != NULL)
-		best->found = palloc(sizeof(int) * 2 * count);
 	return best;
 }
 
+/* The column that the index is on. */
 AttrNumber
-filter_index_column(const FilterIndex *filter_index)
+filter_index_column(const FilterIndex *index)
 {
-	return filter_index->probe.attnum;
+	return index->probe.attnum;
 }
 
+/* The rules that a row's value leads to.  The row may be NULL. */
 static List *
-rules_for(const FilterIndex *filter_index, TupleTableSlot *row)
+rules_for(const FilterIndex *index, TupleTableSlot *row)
 {
 	bool isnull = true;
-	Datum value = row ? slot_getattr(row, filter_index->probe.attnum, &isnull) : 0;
+	Datum value = row ? slot_getattr(row, index->probe.attnum, &isnull) : 0;
 	Bucket *bucket;
 
 	if (isnull)
 		return NIL;
-	bucket =
-		buckets_lookup(filter_index->buckets,
-					   DatumGetUInt32(
-						   FunctionCall1Coll(unconstify(FmgrInfo *, &filter_index->hash_function),
-											 filter_index->probe.collation,
-											 value)));
+	bucket = buckets_lookup(index->buckets,
+							DatumGetUInt32(
+								FunctionCall1Coll(unconstify(FmgrInfo *, &index->hash_function),
+												  index->probe.collation,
+												  value)));
 	return bucket ? bucket->rules : NIL;
 }
 
+/* Orders rule numbers, for qsort(). */
 static int
 compare_ints(const void *a, const void *b)
 {
@@ -274,23 +299,23 @@ compare_ints(const void *a, const void *b)
 
 /*
  * Sets *rules to the numbers of those that can match either row, in order, and
- * returns how many they are.  Both rows must hold the dispatch column.
+ * returns how many they are.  Both rows must hold the indexed column.
  */
 int
-filter_index_find(const FilterIndex *filter_index, const Change *change, const int **rules)
+filter_index_find(const FilterIndex *index, const Change *change, const int **rules)
 {
-	List *lists[] = {rules_for(filter_index, change->old_row),
-					 rules_for(filter_index, change->new_row),
-					 filter_index->unindexed};
+	List *lists[] = {rules_for(index, change->old_row),
+					 rules_for(index, change->new_row),
+					 index->unindexed};
 	int count = 0;
 
 	for (size_t i = 0; i < lengthof(lists); i++)
 		for (int j = 0; j < list_length(lists[i]); j++)
-			filter_index->found[count++] = list_nth_int(lists[i], j);
+			index->found[count++] = list_nth_int(lists[i], j);
 
-	*rules = filter_index->found;
+	*rules = index->found;
 	if (count <= 1)
 		return count;
-	qsort(filter_index->found, count, sizeof(int), compare_ints);
-	return (int) qunique(filter_index->found, count, sizeof(int), compare_ints);
+	qsort(index->found, count, sizeof(int), compare_ints);
+	return (int) qunique(index->found, count, sizeof(int), compare_ints);
 }

@@ -5,13 +5,15 @@
 #ifndef FILTERDECODE_FILTER_INDEX_H
 #define FILTERDECODE_FILTER_INDEX_H
 
+#include "nodes/primnodes.h"
+
 #include "base/change.h"
 
 typedef struct FilterIndex FilterIndex;
 
-extern FilterIndex *filter_index_build(Expr *const *filters, int count);
-extern AttrNumber filter_index_column(const FilterIndex *filter_index);
-extern int filter_index_find(const FilterIndex *filter_index, const Change *change,
-							 const int **rules);
+extern List *filter_index_keys(Expr *filter);
+extern FilterIndex *filter_index_build(List *const *keys, int count);
+extern AttrNumber filter_index_column(const FilterIndex *index);
+extern int filter_index_find(const FilterIndex *index, const Change *change, const int **rules);
 
 #endif

@@ -14,6 +14,7 @@
 
 #include "lookup/concurrent_abort.h"
 #include "lookup/invalidation.h"
+#include "plan/rule_plan_cache.h"
 #include "plan/table_plan_cache.h"
 
 typedef struct PlanCacheEntry
@@ -69,7 +70,7 @@ forget_plan(TablePlanCache *cache, Oid relid)
 
 	if (entry == NULL)
 		return;
-	table_plan_free(entry->plan);
+	table_plan_free(cache->env, entry->plan);
 	plans_delete_item(cache->plans, entry);
 }
 
@@ -106,7 +107,10 @@ reload_rules(TablePlanCache *cache)
 
 	MemoryContextReset(cache->context);
 	inval_forget_dependencies(cache->queue);
+	rule_plan_cache_reset(cache->env->rule_plans);
+	inval_start_recording(cache->queue, InvalidOid);
 	lost = ruleset_reload(cache->env->rules);
+	inval_stop_recording(cache->queue);
 	concurrent_abort_resume(xid);
 	cache->plans = plans_create(cache->context, 16, NULL);
 	return lost;
@@ -204,7 +208,9 @@ plan_cache_get(TablePlanCache *cache, Oid relid)
 		return entry->plan;
 
 	xid = concurrent_abort_suspend();
+	inval_start_recording(cache->queue, relid);
 	plan = table_plan_build(cache->env, relid, false);
+	inval_stop_recording(cache->queue);
 	concurrent_abort_resume(xid);
 	if (plan != NULL)
 		MemoryContextSetParent(plan->context, cache->context);

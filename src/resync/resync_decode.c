@@ -81,8 +81,8 @@ send_rows(ResyncDecoder *decoder, const TablePlan *plan, ResyncChunk *chunk)
 
 	Assert(CurrentMemoryContext == decoder->chunk_context);
 	for (int i = 0; i < plan->nrules; i++)
-		if (was_emptied(&plan->rules[i], chunk))
-			emptied = lappend(emptied, &plan->rules[i]);
+		if (was_emptied(plan->rules[i], chunk))
+			emptied = lappend(emptied, plan->rules[i]);
 
 	previous = MemoryContextSwitchTo(output->env.row_context);
 	while (emptied != NIL && resync_chunk_next_row(chunk, &row))

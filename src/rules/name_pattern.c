@@ -22,6 +22,7 @@ typedef struct Scanner
 	const char *next;
 } Scanner;
 
+/* Raises a syntax error at the next character. */
 static void
 refuse_syntax(const Scanner *scanner)
 {
@@ -35,6 +36,7 @@ refuse_syntax(const Scanner *scanner)
 			"Write name, schema.name, schema.* or *.name, with commas between them and double quotes as in SQL."));
 }
 
+/* Skips white space. */
 static void
 skip_spaces(Scanner *scanner)
 {
@@ -42,6 +44,7 @@ skip_spaces(Scanner *scanner)
 		scanner->next++;
 }
 
+/* Skips a character if it comes next, and returns whether it did. */
 static bool
 accept_char(Scanner *scanner, char c)
 {
@@ -52,13 +55,14 @@ accept_char(Scanner *scanner, char c)
 	return true;
 }
 
+/* Can the character be part of a name without quotes?  A stray semicolon or quote must not be. */
 static bool
 is_unquoted_char(char c)
 {
-	return c != '\0' && !scanner_isspace(c) && strchr(",.\"*", c) == NULL;
+	return c != '\0' && !scanner_isspace(c) && strchr(",.\"*;'`", c) == NULL;
 }
 
-/* The opening quote has been read. */
+/* Reads a quoted name, whose opening quote has been read. */
 static char *
 scan_quoted(Scanner *scanner)
 {
@@ -83,6 +87,7 @@ scan_quoted(Scanner *scanner)
 	return result;
 }
 
+/* Reads a schema's or a relation's name, or "*". */
 static const char *
 scan_part(Scanner *scanner)
 {
@@ -101,6 +106,7 @@ scan_part(Scanner *scanner)
 	return downcase_truncate_identifier(start, (int) (scanner->next - start), false);
 }
 
+/* Skips the keyword ONLY if it comes next, and returns whether it did. */
 static bool
 accept_only(Scanner *scanner)
 {
@@ -111,6 +117,7 @@ accept_only(Scanner *scanner)
 	return true;
 }
 
+/* Reads one item of a list. */
 static NamePattern *
 scan_pattern(Scanner *scanner)
 {
@@ -128,7 +135,7 @@ scan_pattern(Scanner *scanner)
 	return pattern;
 }
 
-/* Returns a list of NamePattern. */
+/* Parses an option into a list of NamePattern. */
 List *
 name_patterns_parse(const char *option, const char *text)
 {
@@ -146,7 +153,7 @@ name_patterns_parse(const char *option, const char *text)
 	return patterns;
 }
 
-/* Returns a list of strings, for objects that are in no schema. */
+/* Parses an option into a list of strings, for objects that are in no schema. */
 List *
 identifier_list_parse(const char *option, const char *text)
 {
@@ -161,25 +168,28 @@ identifier_list_parse(const char *option, const char *text)
 	return names;
 }
 
+/* Is this part of a pattern "*"? */
 static bool
 is_wildcard(const char *part)
 {
 	return part != NULL && strcmp(part, ANY_NAME) == 0;
 }
 
+/* Is either part? */
 bool
 name_pattern_has_wildcard(const NamePattern *pattern)
 {
 	return is_wildcard(pattern->schema) || is_wildcard(pattern->name);
 }
 
-/* Nothing in pg_catalog can be streamed, which leaves public as the default. */
+/* The pattern's schema.  Nothing in pg_catalog can be streamed, so the default is public. */
 const char *
 name_pattern_schema(const NamePattern *pattern)
 {
 	return pattern->schema ? pattern->schema : "public";
 }
 
+/* Does the pattern match the relation's name? */
 bool
 name_pattern_matches(const NamePattern *pattern, const RelationName *relation)
 {
@@ -188,6 +198,7 @@ name_pattern_matches(const NamePattern *pattern, const RelationName *relation)
 		   (is_wildcard(pattern->name) || strcmp(pattern->name, relation->name) == 0);
 }
 
+/* A pattern as a user would have to write it. */
 static char *
 spell(const char *schema, const char *name)
 {
@@ -199,6 +210,7 @@ spell(const char *schema, const char *name)
 					is_wildcard(name) ? "*" : quote_identifier(name));
 }
 
+/* A pattern as messages give it, between quotes of their own. */
 static const char *
 label(const NamePattern *pattern)
 {
@@ -209,34 +221,66 @@ label(const NamePattern *pattern)
 	return psprintf("%s.%s", is_wildcard(pattern->schema) ? "*" : pattern->schema, name);
 }
 
-/* "candidates" are the RelationNames that the pattern could have matched. */
-void
-name_pattern_refuse_unmatched(const char *option, const char *noun, const NamePattern *pattern,
-							  List *candidates)
+/* A candidate's name, in the form that the pattern has. */
+static char *
+spell_like(const NamePattern *pattern, const RelationName *candidate)
+{
+	const char *schema = is_wildcard(pattern->schema) ? ANY_NAME : candidate->schema;
+
+	if (pattern->schema == NULL && strcmp(schema, "public") == 0)
+		schema = NULL;
+	return spell(schema, is_wildcard(pattern->name) ? ANY_NAME : candidate->name);
+}
+
+/* Would the pattern match the relation, but for the case of some letters? */
+static bool
+differs_only_in_case(const NamePattern *pattern, const RelationName *relation)
+{
+	return (is_wildcard(pattern->schema) ||
+			pg_strcasecmp(name_pattern_schema(pattern), relation->schema) == 0) &&
+		   (is_wildcard(pattern->name) || pg_strcasecmp(pattern->name, relation->name) == 0);
+}
+
+/*
+ * Finds what a pattern that matches nothing may have meant, among RelationNames.
+ * The result's name is NULL if none is near.
+ */
+NearMiss
+name_pattern_near_miss(const NamePattern *pattern, List *candidates)
 {
 	ClosestMatch closest = {.given = spell(pattern->schema, pattern->name)};
+	const char *elsewhere = NULL;
 	ListCell *cell;
 
 	foreach (cell, candidates)
 	{
 		RelationName *candidate = lfirst(cell);
-		const char *schema = is_wildcard(pattern->schema) ? ANY_NAME : candidate->schema;
 
 		CHECK_FOR_INTERRUPTS();
-		if (pattern->schema == NULL && strcmp(candidate->name, pattern->name) == 0)
-		{
-			/* The right name in another schema is as near as can be. */
-			closest.nearest = spell(schema, candidate->name);
-			break;
-		}
-		if (pattern->schema == NULL && strcmp(schema, "public") == 0)
-			schema = NULL;
-		closest_match_consider(&closest,
-							   spell(schema,
-									 is_wildcard(pattern->name) ? ANY_NAME : candidate->name));
+		if (differs_only_in_case(pattern, candidate))
+			return (NearMiss){spell_like(pattern, candidate), true};
+		if (elsewhere == NULL && pattern->schema == NULL &&
+			strcmp(candidate->name, pattern->name) == 0)
+			elsewhere = spell_like(pattern, candidate);
+		closest_match_consider(&closest, spell_like(pattern, candidate));
 	}
-	ereport(ERROR,
+	return (NearMiss){elsewhere ? elsewhere : closest.nearest};
+}
+
+/* Reports that a pattern matches no "noun", as an ERROR or a WARNING. */
+void
+name_pattern_report_unmatched(int level, const char *option, const char *noun,
+							  const NamePattern *pattern, NearMiss near)
+{
+	ereport(level,
 			errcode(ERRCODE_UNDEFINED_TABLE),
 			errmsg("no %s matches \"%s\" in option \"%s\"", noun, label(pattern), option),
-			closest_match_errhint(&closest, "Create it before starting the stream."));
+			near.differs_in_case
+				? errdetail(
+					  "As in SQL, a name is folded to lower case unless it is in double quotes.")
+				: 0,
+			near.name == NULL
+				? errhint("Correct the name, or create it before starting the stream.")
+			: strchr(near.name, '"') ? errhint("Perhaps you meant %s.", near.name)
+									 : errhint("Perhaps you meant \"%s\".", near.name));
 }

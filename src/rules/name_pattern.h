@@ -17,13 +17,20 @@ typedef struct NamePattern
 	bool only; /* leave out descendants */
 } NamePattern;
 
+/* What a pattern that matches nothing may have meant. */
+typedef struct NearMiss
+{
+	const char *name; /* as it must be written, or NULL */
+	bool differs_in_case; /* and in nothing else */
+} NearMiss;
+
 extern List *name_patterns_parse(const char *option, const char *text);
 extern List *identifier_list_parse(const char *option, const char *text);
 extern bool name_pattern_has_wildcard(const NamePattern *pattern);
 extern const char *name_pattern_schema(const NamePattern *pattern);
 extern bool name_pattern_matches(const NamePattern *pattern, const RelationName *relation);
-extern void name_pattern_refuse_unmatched(const char *option, const char *noun,
-										  const NamePattern *pattern, List *candidates)
-	__attribute__((noreturn));
+extern NearMiss name_pattern_near_miss(const NamePattern *pattern, List *candidates);
+extern void name_pattern_report_unmatched(int level, const char *option, const char *noun,
+										  const NamePattern *pattern, NearMiss near);
 
 #endif

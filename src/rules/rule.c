@@ -7,9 +7,9 @@
 #include "nodes/makefuncs.h"
 #include "utils/rel.h"
 
-#include "lookup/invalidation.h"
 #include "rules/rule.h"
 
+/* Looks up a table's ancestors. */
 Lineage *
 rule_lineage(RelationName *table)
 {
@@ -22,14 +22,26 @@ rule_lineage(RelationName *table)
 	{
 		RelationName *ancestor = rel_lookup(lfirst_oid(cell));
 
-		/* Renaming an ancestor does not invalidate its descendants. */
-		inval_depend_on_relation(lfirst_oid(cell));
 		if (ancestor != NULL)
 			lineage->members = lappend(lineage->members, ancestor);
 	}
 	return lineage;
 }
 
+/* A copy that has its own names, and shares the expressions. */
+Rule *
+rule_copy(const Rule *rule)
+{
+	Rule *copy = palloc(sizeof(Rule));
+
+	*copy = *rule;
+	copy->named = rel_name_copy(rule->named);
+	copy->source = rule->source == rule->named ? copy->named : rel_name_copy(rule->source);
+	copy->view_name = rule->view_name ? pstrdup(rule->view_name) : NULL;
+	return copy;
+}
+
+/* Makes an output column. */
 RuleColumn *
 rule_column(const char *name, Expr *expr)
 {
@@ -42,6 +54,7 @@ rule_column(const char *name, Expr *expr)
 	return column;
 }
 
+/* The RuleColumns that "*" stands for. */
 List *
 rule_all_columns(Relation relation)
 {
@@ -72,6 +85,7 @@ rule_filter(const Rule *rule, Action action)
 	return (Expr *) make_and_qual(filter, (Node *) rule->selection);
 }
 
+/* Refuses more rules, or names in a list, than the documented limit. */
 void
 rule_check_count(int count)
 {

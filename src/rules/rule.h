@@ -13,6 +13,7 @@
 
 #define MAX_RULES 10000
 
+/* One column of the output. */
 typedef struct RuleColumn
 {
 	const char *name;
@@ -35,18 +36,21 @@ typedef struct Lineage
 	List *members; /* RelationNames: the table, then its ancestors upwards */
 } Lineage;
 
-/* Expressions are in terms of the leaf, and vetted but not yet planned. */
+/*
+ * Expressions are in terms of the leaf, the table that stores the rows.  They are
+ * checked for safety, but not yet planned.  Leaves of one layout can share a Rule.
+ */
 typedef struct Rule
 {
-	RelationName *leaf;
 	RelationName *named; /* the table whose name events carry */
+	bool under_own_name; /* that is the leaf itself */
 	RelationName *source; /* the table that the rule reads FROM */
 	Oid view;
 	const char *view_name;
 	int actions;
 	bool requested; /* by name, not as one of all tables */
 
-	/* The rest is filled in by ruleset_resolve().  NULL admits every row. */
+	/* The rest is filled in by rule_resolve().  NULL admits every row. */
 	Expr *published[NUM_ROW_ACTIONS];
 	Expr *row_filter;
 	Expr *selection; /* the WHERE of a query or a view */
@@ -63,6 +67,7 @@ typedef struct LostRule
 } LostRule;
 
 extern Lineage *rule_lineage(RelationName *table);
+extern Rule *rule_copy(const Rule *rule);
 extern RuleColumn *rule_column(const char *name, Expr *expr);
 extern List *rule_all_columns(Relation relation);
 extern Expr *rule_filter(const Rule *rule, Action action);

@@ -1,22 +1,27 @@
 /*
  * rule_match.h
- *		Combines the rule sources, each of which only narrows.
+ *		Finds the rules that stream a table.
  */
 #ifndef FILTERDECODE_RULE_MATCH_H
 #define FILTERDECODE_RULE_MATCH_H
 
-#include "base/options.h"
-#include "rules/rule.h"
+#include "rules/rule_set.h"
 
-typedef struct RuleSet RuleSet;
+/* A rule that has its names only, with what it takes to resolve it. */
+typedef struct RuleMatch
+{
+	Rule rule;
+	RelationName *leaf;
+	const Coverage *coverage;
+	const QueryRule *query;
+	const RelationName *rival; /* an ancestor that has a query too */
+	const View *view;
+} RuleMatch;
 
-extern RuleSet *ruleset_create(const Options *options);
-extern bool ruleset_names_objects(const RuleSet *set);
-extern void ruleset_end_start(RuleSet *set);
 extern List *ruleset_reload(RuleSet *set);
 extern bool ruleset_still_lacks(const RuleSet *set, const LostRule *lost);
 extern bool ruleset_would_include(const RuleSet *set, Oid relid);
-extern List *ruleset_match(RuleSet *set, RelationName *table);
-extern void ruleset_resolve(RuleSet *set, Rule *rule, Relation leaf);
+extern List *rule_match(RuleSet *set, RelationName *table);
+extern List *rule_match_ignoring_wal(RuleSet *set, RelationName *table);
 
 #endif

@@ -44,6 +44,8 @@ struct PublicationSet
 {
 	int count;
 	Entry *entries;
+	bool like_pgoutput; /* whose clients know its warning of a missing publication */
+	bool started; /* tables are now matched for their changes */
 	MemoryContext context;
 	MemoryContext definitions;
 };
@@ -237,6 +239,7 @@ publication_set_create(const char *text, bool missing_ok)
 	PublicationSet *set = palloc0(sizeof(PublicationSet));
 
 	set->context = CurrentMemoryContext;
+	set->like_pgoutput = missing_ok;
 	set->count = list_length(names);
 	set->entries = palloc0(set->count * sizeof(Entry));
 	for (int i = 0; i < set->count; i++)
@@ -251,7 +254,6 @@ publication_set_create(const char *text, bool missing_ok)
 			continue;
 		if (!missing_ok)
 			refuse_unknown(entry->name);
-		entry->absence_reported = true;
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("publication \"%s\" does not exist", entry->name),
@@ -261,13 +263,38 @@ publication_set_create(const char *text, bool missing_ok)
 	return set;
 }
 
+/* Call when the checks at a stream's start are over. */
+void
+publication_set_end_start(PublicationSet *set)
+{
+	set->started = true;
+}
+
+/* OIDs of the tables that the publications list one by one. */
+List *
+publication_set_listed_tables(const PublicationSet *set)
+{
+	List *relids = NIL;
+
+	for (int i = 0; i < set->count; i++)
+		if (set->entries[i].definition != NULL)
+			relids = list_concat(relids, set->entries[i].definition->tables);
+	return relids;
+}
+
+/* Do they cover nothing but those, and their partitions? */
 bool
-publication_set_lists_tables(const PublicationSet *set)
+publication_set_only_lists(const PublicationSet *set)
 {
 	for (int i = 0; i < set->count; i++)
-		if (set->entries[i].definition != NULL && set->entries[i].definition->tables != NIL)
-			return true;
-	return false;
+	{
+		const Definition *definition = set->entries[i].definition;
+
+		if (definition != NULL &&
+			(definition->publication->alltables || definition->schemas != NIL))
+			return false;
+	}
+	return true;
 }
 
 static int
@@ -281,15 +308,19 @@ published_actions(const Proposal *proposal)
 		   (actions->pubtruncate ? ACTION_BIT(ACTION_TRUNCATE) : 0);
 }
 
+/* Warns, once, that a change has come while the publication does not exist. */
 static void
-report_absence(Entry *entry)
+report_absence(const PublicationSet *set, Entry *entry)
 {
-	if (entry->absence_reported)
+	if (entry->absence_reported || !set->started)
 		return;
 	entry->absence_reported = true;
 	ereport(WARNING,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("publication \"%s\" does not exist at this point in the stream", entry->name),
+			set->like_pgoutput
+				? errmsg("skipped loading publication \"%s\"", entry->name)
+				: errmsg("publication \"%s\" does not exist at this point in the stream",
+						 entry->name),
 			errdetail("Changes made while it did not exist are not part of it."),
 			errhint("If the copy needs them, run filterdecode.resync()."));
 }
@@ -307,7 +338,7 @@ publication_cover(PublicationSet *set, const Lineage *lineage)
 		Proposal *proposal = entry->definition ? propose(entry->definition, lineage) : NULL;
 
 		if (entry->definition == NULL)
-			report_absence(entry);
+			report_absence(set, entry);
 		if (proposal == NULL)
 			continue;
 		coverage->proposals = lappend(coverage->proposals, proposal);
@@ -320,6 +351,25 @@ publication_cover(PublicationSet *set, const Lineage *lineage)
 		}
 	}
 	return coverage->proposals != NIL ? coverage : NULL;
+}
+
+/* Appends text that is equal for two partitions only if they are published alike. */
+void
+publication_append_key(StringInfo key, const Coverage *coverage)
+{
+	ListCell *cell;
+
+	foreach (cell, coverage->proposals)
+	{
+		const Proposal *proposal = lfirst(cell);
+		bool is_anonymous =
+			proposal->level == 0 && !lists_table(proposal->definition, proposal->table);
+
+		appendStringInfo(key,
+						 "p%u:%u",
+						 proposal->definition->publication->oid,
+						 is_anonymous ? InvalidOid : proposal->table->relid);
+	}
 }
 
 /* A copy of the proposal's filter or column list from the catalog, or NULL. */

@@ -5,6 +5,8 @@
 #ifndef FILTERDECODE_SOURCE_PUBLICATION_H
 #define FILTERDECODE_SOURCE_PUBLICATION_H
 
+#include "lib/stringinfo.h"
+
 #include "rules/rule.h"
 
 typedef struct PublicationSet PublicationSet;
@@ -20,7 +22,10 @@ typedef struct Coverage
 
 extern PublicationSet *publication_set_create(const char *text, bool missing_ok);
 extern List *publication_set_reload(PublicationSet *set);
-extern bool publication_set_lists_tables(const PublicationSet *set);
+extern void publication_set_end_start(PublicationSet *set);
+extern List *publication_set_listed_tables(const PublicationSet *set);
+extern bool publication_set_only_lists(const PublicationSet *set);
+extern void publication_append_key(StringInfo key, const Coverage *coverage);
 extern Coverage *publication_cover(PublicationSet *set, const Lineage *lineage);
 extern Expr *publication_filter(const Coverage *coverage, Action action, Relation leaf);
 extern Bitmapset *publication_columns(const Coverage *coverage, Relation leaf);

@@ -159,6 +159,13 @@ query_set_count(const QuerySet *set)
 	return set->count;
 }
 
+/* OIDs of the tables that the queries named at start. */
+List *
+query_set_tables(const QuerySet *set)
+{
+	return table_set_named_tables(set->tables);
+}
+
 /* The query that reads the table, and if "as_ancestor" its descendants too. */
 const QueryRule *
 query_find(const QuerySet *set, const RelationName *table, bool as_ancestor)

@@ -13,7 +13,6 @@
 #include "utils/memutils.h"
 
 #include "base/try_catch.h"
-#include "lookup/invalidation.h"
 #include "rules/name_pattern.h"
 #include "rules/source_view.h"
 
@@ -132,7 +131,6 @@ add_view(Reading *reading, const RelationName *relation, bool strict)
 
 	if (found)
 		return;
-	inval_depend_on_relation(relation->relid);
 	error =
 		try_catch(attempt_read, &attempt, CATCH_SERVER_ERRORS | (strict ? 0 : CATCH_IN_SUBXACT));
 	if (error != NULL && strict)
@@ -194,7 +192,11 @@ require_match(const NamePattern *pattern, List *found)
 				errmsg("\"%s\" is not a view", rel_label(relation)),
 				errhint("Name a table in option \"tables\" or \"query\"."));
 	}
-	name_pattern_refuse_unmatched("views", "view", pattern, rel_list_views());
+	name_pattern_report_unmatched(ERROR,
+								  "views",
+								  "view",
+								  pattern,
+								  name_pattern_near_miss(pattern, rel_list_views()));
 }
 
 ViewSet *
@@ -234,6 +236,28 @@ int
 view_set_count(const ViewSet *set)
 {
 	return list_length(set->reading->views);
+}
+
+/* OIDs of the tables that the views read. */
+List *
+view_set_tables(const ViewSet *set)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, set->reading->views)
+		relids = lappend_oid(relids, ((View *) lfirst(cell))->table->relid);
+	return relids;
+}
+
+/* Raises an error if a view that the option names outright has been dropped. */
+void
+view_set_require_still_there(const ViewSet *set)
+{
+	ListCell *cell;
+
+	foreach (cell, set->wildcards == NIL ? set->reading->views : NIL)
+		rel_require_exists(((View *) lfirst(cell))->oid);
 }
 
 /* The usable Views; they last until the next reload. */

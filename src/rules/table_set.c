@@ -37,6 +37,8 @@ typedef struct Member
 struct TableSet
 {
 	HTAB *members;
+	List *named_tables; /* OIDs of those that exact names meant at start */
+	bool has_wildcards;
 	bool takes_unlogged; /* an exclusion must still hold after SET LOGGED */
 };
 
@@ -95,7 +97,11 @@ table_set_add(TableSet *set, const char *option, const NamePattern *pattern, voi
 	RelationName *table = rel_lookup_by_name(pattern->schema, pattern->name);
 
 	if (table == NULL)
-		name_pattern_refuse_unmatched(option, "table", pattern, candidates(set));
+		name_pattern_report_unmatched(ERROR,
+									  option,
+									  "table",
+									  pattern,
+									  name_pattern_near_miss(pattern, candidates(set)));
 	if (!(set->takes_unlogged && table->unlogged))
 		rel_require_publishable(table);
 	if (pattern->only && table->kind == RELKIND_PARTITIONED_TABLE)
@@ -103,6 +109,7 @@ table_set_add(TableSet *set, const char *option, const NamePattern *pattern, voi
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("partitioned table \"%s\" has no rows of its own", rel_label(table)),
 				errhint("Leave out ONLY."));
+	set->named_tables = lappend_oid(set->named_tables, table->relid);
 	add_member(set, (MemberKey){.relid = table->relid}, !pattern->only, payload);
 	add_member(set, name_key(table->schema, table->name), !pattern->only, payload);
 	return table;
@@ -177,6 +184,7 @@ table_set_from_option(const char *option, const char *text, bool is_exclusion)
 	if (wildcards == NIL)
 		return set;
 
+	set->has_wildcards = true;
 	tables = candidates(set);
 	bind_wildcard_matches(set, tables);
 	foreach (cell, wildcards)
@@ -186,7 +194,11 @@ table_set_from_option(const char *option, const char *text, bool is_exclusion)
 
 		if (!may_match_nothing &&
 			!find_member(set, name_key(pattern->schema, pattern->name))->matched)
-			name_pattern_refuse_unmatched(option, "table", pattern, tables);
+			name_pattern_report_unmatched(ERROR,
+										  option,
+										  "table",
+										  pattern,
+										  name_pattern_near_miss(pattern, tables));
 	}
 	return set;
 }
@@ -232,4 +244,18 @@ table_set_highest_match(const TableSet *set, const Lineage *lineage)
 			return member;
 	}
 	return NULL;
+}
+
+/* Is any of the set's names a pattern? */
+bool
+table_set_has_wildcards(const TableSet *set)
+{
+	return set->has_wildcards;
+}
+
+/* A new list of the OIDs that the exact names had at start. */
+List *
+table_set_named_tables(const TableSet *set)
+{
+	return list_copy(set->named_tables);
 }

@@ -17,5 +17,7 @@ extern RelationName *table_set_add(TableSet *set, const char *option, const Name
 extern bool table_set_find(const TableSet *set, const RelationName *table, bool as_ancestor,
 						   void **payload);
 extern RelationName *table_set_highest_match(const TableSet *set, const Lineage *lineage);
+extern bool table_set_has_wildcards(const TableSet *set);
+extern List *table_set_named_tables(const TableSet *set);
 
 #endif

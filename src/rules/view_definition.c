@@ -11,12 +11,14 @@
 #include "expr/expr_safety.h"
 #include "rules/view_definition.h"
 
+/* An error context callback. */
 static void
 name_view_in_error(void *name)
 {
 	errcontext("view %s", (const char *) name);
 }
 
+/* Refuses a construct if the view has it. */
 static void
 refuse_if(bool present, const char *construct, const char *hint)
 {
@@ -24,6 +26,7 @@ refuse_if(bool present, const char *construct, const char *hint)
 		expr_refuse(NULL, -1, construct, hint);
 }
 
+/* Refuses all but the select list, FROM and WHERE. */
 static void
 refuse_clauses(const Query *query)
 {
@@ -43,7 +46,7 @@ refuse_clauses(const Query *query)
 	refuse_if(query->rowMarks != NIL, "FOR UPDATE or FOR SHARE", "Leave it out.");
 }
 
-/* Before 16 the range table also has entries for the view itself. */
+/* The range table index of the view's one table.  Before 16 the view itself has entries too. */
 static int
 only_table(const Query *query)
 {
@@ -65,6 +68,7 @@ only_table(const Query *query)
 	return index;
 }
 
+/* Checks a stored expression for safety, and returns a copy whose Vars have RULE_VARNO. */
 static Expr *
 adopt(Node *stored, int table_index)
 {
@@ -77,11 +81,25 @@ adopt(Node *stored, int table_index)
 	return (Expr *) expr;
 }
 
+/* A copy of the view's query, since an invalidation can free the relcache's own. */
+static Query *
+copy_view_query(Relation relation)
+{
+	/* CREATE VIEW and DROP VIEW each take several commands. */
+	if (relation->rd_rules == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("view \"%s\" is being created or dropped",
+					   RelationGetRelationName(relation)),
+				errhint("Try again."));
+	return copyObject(get_view_query(relation));
+}
+
+/* Fills in the view's table, columns and filter. */
 static void
 read_definition(View *view, Relation relation)
 {
-	/* An invalidation can rebuild the rules at any catalog access. */
-	Query *query = copyObject(get_view_query(relation));
+	Query *query = copy_view_query(relation);
 	RangeTblEntry *entry;
 	ListCell *cell;
 	int index;
@@ -108,7 +126,7 @@ read_definition(View *view, Relation relation)
 	view->select.filter = adopt(query->jointree->quals, index);
 }
 
-/* Raises an error if the view is unusable as a rule. */
+/* Reads a view, and raises an error if it is unusable as a rule. */
 View *
 view_read(const RelationName *name)
 {

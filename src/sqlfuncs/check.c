@@ -10,7 +10,6 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -21,6 +20,7 @@
 #include "advice/unchanged_toast.h"
 #include "base/compat.h"
 #include "base/fixed_gucs.h"
+#include "lookup/catalog_snapshot.h"
 #include "pipeline/output_state.h"
 #include "sqlfuncs/leaf_tables.h"
 #include "sqlfuncs/option_array.h"
@@ -37,6 +37,7 @@ static const char *const status_names[] = {"ok", "warning", "error"};
 /* One row of the result. */
 typedef struct Report
 {
+	const RelationName *leaf;
 	const Rule *rule;
 	const Shape *shape; /* NULL if the rule could not be compiled */
 	const char *row_filter;
@@ -45,12 +46,14 @@ typedef struct Report
 	const char *fix;
 } Report;
 
+/* Joins two texts with a semicolon; the first may be NULL. */
 static const char *
 joined(const char *first, const char *second)
 {
 	return first != NULL ? psprintf("%s; %s", first, second) : second;
 }
 
+/* Adds a problem to a report, and raises the report's status to match. */
 static void
 add_problem(Report *report, Severity status, const char *problem)
 {
@@ -58,18 +61,19 @@ add_problem(Report *report, Severity status, const char *problem)
 	report->problem = joined(report->problem, problem);
 }
 
+/* A filter as SQL. */
 static const char *
-deparse(const Rule *rule, Expr *filter)
+deparse(const RelationName *leaf, Expr *filter)
 {
 	return deparse_expression((Node *) filter,
-							  deparse_context_for(rule->leaf->name, rule->leaf->relid),
+							  deparse_context_for(leaf->name, leaf->relid),
 							  false,
 							  false);
 }
 
-/* Publications can give each action a filter of its own. */
+/* The rule's filter as SQL, or each action's where publications make them differ. */
 static const char *
-describe_filter(const Rule *rule)
+describe_filter(const RelationName *leaf, const Rule *rule)
 {
 	List *distinct = NIL;
 	const char *text = NULL;
@@ -78,7 +82,7 @@ describe_filter(const Rule *rule)
 		if (rule->actions & ACTION_BIT(action))
 			distinct = list_append_unique(distinct, rule_filter(rule, action));
 	if (list_length(distinct) == 1)
-		return linitial(distinct) != NULL ? deparse(rule, linitial(distinct)) : NULL;
+		return linitial(distinct) != NULL ? deparse(leaf, linitial(distinct)) : NULL;
 
 	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
 	{
@@ -88,11 +92,12 @@ describe_filter(const Rule *rule)
 			text = joined(text,
 						  psprintf("%s: %s",
 								   action_names[action],
-								   filter ? deparse(rule, filter) : "true"));
+								   filter ? deparse(leaf, filter) : "true"));
 	}
 	return text;
 }
 
+/* Adds the reasons for which the rule rejects every UPDATE or DELETE. */
 static void
 add_rejections(Report *report, const RulePlan *rule)
 {
@@ -110,6 +115,7 @@ add_rejections(Report *report, const RulePlan *rule)
 		add_problem(report, SEVERITY_ERROR, psprintf("cannot deliver DELETE: %s", delete->reason));
 }
 
+/* Warns that "needer" can be left without these TOAST columns, if there are any. */
 static void
 add_toast_warning(Report *report, const char *needer, const Bitmapset *columns)
 {
@@ -118,10 +124,10 @@ add_toast_warning(Report *report, const char *needer, const Bitmapset *columns)
 					SEVERITY_WARNING,
 					psprintf("%s needs %s, whose unchanged TOAST value the WAL does not hold",
 							 needer,
-							 replident_column_names(report->rule->leaf->relid, columns)));
+							 replident_column_names(report->leaf->relid, columns)));
 }
 
-/* For updates that are delivered as a rule, but not all of them, or not as asked. */
+/* Warns of updates that are delivered as a rule, but not all of them, or not as asked. */
 static void
 add_warnings(Report *report, const Options *options, const TablePlan *plan, const RulePlan *rule)
 {
@@ -139,27 +145,28 @@ add_warnings(Report *report, const Options *options, const TablePlan *plan, cons
 					"skip-unchanged has no effect without REPLICA IDENTITY FULL");
 }
 
-/* The remedy is the same for all of a table's rules, and is looked for once. */
+/* Adds the identity that would serve all of the table's rules. */
 static void
-add_fix(Report *report, const PlanEnv *env, const TablePlan *plan, IdentityFix *fix)
+add_fix(Report *report, const PlanEnv *env, const TablePlan *plan)
 {
-	if (fix->sql == NULL)
-		*fix = identity_advisor_find_fix(env, plan);
-	if (fix->obstacle == NULL)
-		report->fix = fix->sql;
+	IdentityFix fix = identity_advisor_find_fix(env, plan);
+
+	if (fix.obstacle == NULL)
+		report->fix = fix.sql;
 	else
 		report->problem = joined(
 			report->problem,
 			"no replica identity suits both the rule and the table's publications: use a query or a view in place of a publication that leaves columns out");
 }
 
+/* A field of type text; NULL stays NULL. */
 static NullableDatum
 text_field(const char *text)
 {
 	return (NullableDatum){text ? CStringGetTextDatum(text) : 0, text == NULL};
 }
 
-/* Without "positions", of the first "count" columns. */
+/* A field with the names of the columns at "positions", or if NULL of the first "count". */
 static NullableDatum
 names_field(const Shape *shape, const int *positions, int count)
 {
@@ -171,12 +178,13 @@ names_field(const Shape *shape, const int *positions, int count)
 		PointerGetDatum(construct_array(names, count, TEXTOID, -1, false, TYPALIGN_INT))};
 }
 
+/* Adds a report to the result. */
 static void
 emit(ReturnSetInfo *result, const Report *report)
 {
 	const Shape *shape = report->shape;
 	NullableDatum fields[] = {
-		text_field(rel_quoted_name(report->rule->leaf)),
+		text_field(rel_quoted_name(report->leaf)),
 		text_field(report->rule->view_name),
 		shape ? names_field(shape, NULL, shape->ncolumns) : text_field(NULL),
 		text_field(report->row_filter),
@@ -196,95 +204,118 @@ emit(ReturnSetInfo *result, const Report *report)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* A partitioned table has no rows, so only a bad rule is worth a report. */
+/*
+ * Reports on each of a table's rules.  A partitioned table has no rows, so only
+ * a rule that does not compile is worth a report.
+ */
 static void
 check_plan(ReturnSetInfo *result, const PlanEnv *env, const TablePlan *plan)
 {
-	RelationName *leaf = plan->rules[0].rule->leaf;
+	RelationName *leaf = plan->leaf;
 	WriteDemands demands = publication_identity_demands(leaf);
 	const char *blocked = publication_identity_violation(&demands, plan->identity);
-	IdentityFix fix = {0};
 
-	for (const RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+	for (int i = 0; i < plan->nrules; i++)
 	{
-		Report report = {rule->rule};
+		const RulePlan *rule = plan->rules[i];
+		Report report = {leaf, rule->rule};
 
 		CHECK_FOR_INTERRUPTS();
-		if (rule->problems[ACTION_INSERT] != NULL)
-			add_problem(&report, SEVERITY_ERROR, rule->problems[ACTION_INSERT]->reason);
+		if (rule->compile_error != NULL)
+			add_problem(&report, SEVERITY_ERROR, rule->compile_error->message);
 		else if (leaf->kind == RELKIND_PARTITIONED_TABLE)
 			continue;
 		else
 		{
 			report.shape = &rule->shape;
-			report.row_filter = describe_filter(rule->rule);
+			report.row_filter = describe_filter(leaf, rule->rule);
 			if (blocked != NULL)
 				add_problem(&report, SEVERITY_ERROR, blocked);
 			add_rejections(&report, rule);
 			add_warnings(&report, env->options, plan, rule);
 			if (report.status != SEVERITY_OK)
-				add_fix(&report, env, plan, &fix);
+				add_fix(&report, env, plan);
 		}
 		emit(result, &report);
 	}
 }
 
-/* One lock at a time, so that any number of tables can be checked. */
+/* Reports on a table, if it is streamed.  It takes no lasting lock, so any number can be checked.
+ */
 static void
-check_table(ReturnSetInfo *result, const PlanEnv *env, RelationName *table)
+check_table(ReturnSetInfo *result, const PlanEnv *env, const RelationName *table)
 {
-	TablePlan *plan;
+	TablePlan *plan = table_plan_build(env, table->relid, false);
 
-	if (ruleset_match(env->rules, table) == NIL)
-		return;
-	LockRelationOid(table->relid, AccessShareLock);
-	plan = table_plan_build(env, table->relid, false);
 	if (plan != NULL)
 		check_plan(result, env, plan);
-	UnlockRelationOid(table->relid, AccessShareLock);
+	table_plan_free(env, plan);
 }
 
+/* Reports an unlogged or foreign leaf. */
 static void
-report_leaf_outside_wal(ReturnSetInfo *result, const Rule *rule)
+report_leaf_outside_wal(ReturnSetInfo *result, const RuleMatch *match)
 {
-	Report report = {rule};
+	Report report = {match->leaf, &match->rule};
 
 	add_problem(&report,
 				SEVERITY_WARNING,
 				psprintf("its changes are not streamed, because %s",
-						 leaf_tables_why_outside_wal(rule->leaf)));
-	if (rule->leaf->kind == RELKIND_RELATION)
-		report.fix = psprintf("ALTER TABLE %s SET LOGGED;", rel_quoted_name(rule->leaf));
+						 leaf_tables_why_outside_wal(match->leaf)));
+	if (match->leaf->kind == RELKIND_RELATION)
+		report.fix = psprintf("ALTER TABLE %s SET LOGGED;", rel_quoted_name(match->leaf));
 	emit(result, &report);
 }
 
+/* A WriterSink for a format that is started only to prepare shapes. */
 static void
 discard_output(void *arg, const char *data, int length, bool positioned)
 {
 }
 
-COMPAT_SQL_FUNCTION(filterdecode_check);
-
-Datum
-filterdecode_check(PG_FUNCTION_ARGS)
+/* The arguments and the result of check_rules(). */
+typedef struct CheckState
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	OutputState *output = output_create(options_from_array(fcinfo), false, discard_output, NULL);
+	ReturnSetInfo *result;
+	Options *options;
+	RuleSet *rules;
+} CheckState;
+
+/* Reports on every table, for catalog_snapshot_run(). */
+static void
+check_rules(void *arg)
+{
+	CheckState *state = arg;
+	OutputState *output =
+		output_create(state->options, PLAN_FOR_STREAM, false, discard_output, NULL);
 	const PlanEnv *env = &output->env;
 	int settings_level = fixed_gucs_push();
 	ListCell *cell;
 
-	InitMaterializedSRF(fcinfo, 0);
 	foreach (cell, rel_list_tables())
 	{
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextSwitchTo(env->row_context);
-		check_table(result, env, lfirst(cell));
+		check_table(state->result, env, lfirst(cell));
 		MemoryContextSwitchTo(output->context);
 		MemoryContextReset(env->row_context);
 	}
 	foreach (cell, leaf_tables_outside_wal(env->rules))
-		report_leaf_outside_wal(result, lfirst(cell));
+		report_leaf_outside_wal(state->result, lfirst(cell));
 	fixed_gucs_pop(settings_level);
+	state->rules = env->rules;
+}
+
+COMPAT_SQL_FUNCTION(filterdecode_check);
+
+/* filterdecode.check(VARIADIC options text[]) */
+Datum
+filterdecode_check(PG_FUNCTION_ARGS)
+{
+	CheckState state = {(ReturnSetInfo *) fcinfo->resultinfo, options_from_array(fcinfo)};
+
+	InitMaterializedSRF(fcinfo, 0);
+	catalog_snapshot_run(check_rules, &state);
+	ruleset_require_still_there(state.rules);
 	return (Datum) 0;
 }

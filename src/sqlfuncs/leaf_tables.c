@@ -13,6 +13,7 @@
 #include "base/compat.h"
 #include "sqlfuncs/leaf_tables.h"
 
+/* Appends a table's unlogged and foreign children that are not yet in *seen. */
 static List *
 append_children_outside_wal(List *tables, Oid parent, List **seen)
 {
@@ -48,7 +49,7 @@ tables_and_descendants(void)
 	return tables;
 }
 
-/* Returns whether the lock is new, so that what we knew may be out of date. */
+/* Takes the lock of a SELECT.  Returns whether it is new, so that what we knew may be outdated. */
 static bool
 lock_relation(Oid relid)
 {
@@ -63,21 +64,22 @@ lock_relation(Oid relid)
 	return !held;
 }
 
-/* In the order in which a SELECT takes them. */
+/* Does so for all that the rules read, in the order in which a SELECT would. */
 static bool
-lock_for_rules(List *rules)
+lock_for_rules(List *matches)
 {
 	bool any_new = false;
 	ListCell *cell;
 
-	foreach (cell, rules)
+	foreach (cell, matches)
 	{
-		const Rule *rule = lfirst(cell);
+		const RuleMatch *match = lfirst(cell);
+		const Rule *rule = &match->rule;
 
 		any_new |= lock_relation(rule->view);
 		any_new |= lock_relation(rule->source->relid);
 		any_new |= lock_relation(rule->named->relid);
-		any_new |= lock_relation(rule->leaf->relid);
+		any_new |= lock_relation(match->leaf->relid);
 	}
 	return any_new;
 }
@@ -112,7 +114,7 @@ leaf_tables_lock(RuleSet *rules)
 		foreach (cell, tables_and_descendants())
 		{
 			RelationName *table = lfirst(cell);
-			List *matched = ruleset_match(rules, table);
+			List *matched = rule_match(rules, table);
 
 			CHECK_FOR_INTERRUPTS();
 			any_new |= lock_for_rules(matched);
@@ -126,7 +128,7 @@ leaf_tables_lock(RuleSet *rules)
 }
 
 /*
- * The Rules, unresolved, that unlogged and foreign leaves would have.  A SELECT
+ * The RuleMatches that unlogged and foreign leaves would have.  A SELECT
  * on their parent sees their changes, but no stream can.
  */
 List *
@@ -138,18 +140,22 @@ leaf_tables_outside_wal(RuleSet *rules)
 	foreach (cell, tables_and_descendants())
 	{
 		RelationName *table = lfirst(cell);
-		ListCell *rule;
+		ListCell *found;
 
 		if (table->publishable || table->kind == RELKIND_PARTITIONED_TABLE)
 			continue;
-		table->publishable = true;
-		foreach (rule, ruleset_match(rules, table))
-			if (((Rule *) lfirst(rule))->requested || ((Rule *) lfirst(rule))->named != table)
-				missed = lappend(missed, lfirst(rule));
+		foreach (found, rule_match_ignoring_wal(rules, table))
+		{
+			RuleMatch *match = lfirst(found);
+
+			if (match->rule.requested || !match->rule.under_own_name)
+				missed = lappend(missed, match);
+		}
 	}
 	return missed;
 }
 
+/* Why the WAL has no rows of such a leaf, for a message. */
 const char *
 leaf_tables_why_outside_wal(const RelationName *leaf)
 {

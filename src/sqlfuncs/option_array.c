@@ -11,6 +11,7 @@
 
 #include "sqlfuncs/option_array.h"
 
+/* Raises an error about the array of options. */
 static void
 refuse_if(bool wrong, int sqlstate, const char *requirement)
 {
@@ -21,7 +22,7 @@ refuse_if(bool wrong, int sqlstate, const char *requirement)
 				errhint("Give names and values in turn, as in ('tables', 'orders')."));
 }
 
-/* A NULL is refused, since ignoring it could lift a rule. */
+/* Parses a function's first argument as options.  A NULL is refused, since it could lift a rule. */
 Options *
 options_from_array(FunctionCallInfo fcinfo)
 {

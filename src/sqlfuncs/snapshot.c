@@ -18,15 +18,17 @@
 #include "utils/snapmgr.h"
 
 #include "base/compat.h"
-#include "base/try_catch.h"
+#include "lookup/catalog_snapshot.h"
 #include "pipeline/send_row.h"
 #include "sqlfuncs/leaf_tables.h"
 #include "sqlfuncs/option_array.h"
 #include "sqlfuncs/snapshot_privileges.h"
 #include "sqlfuncs/snapshot_scan.h"
 
-typedef struct Load
+/* What the function keeps between calls. */
+typedef struct SnapshotState
 {
+	Options *options;
 	OutputState *output;
 	Snapshot snapshot;
 	List *tables; /* OIDs of those to be read */
@@ -35,115 +37,55 @@ typedef struct Load
 	TablePlan *plan; /* of the table in hand, or NULL */
 	QueryDesc *scan;
 
-	List *events; /* of the row in hand, as texts in the row context */
+	Change change; /* the row in hand */
+	const int *rules; /* as send_row_find_rules() gives them */
+	int nrules;
+	int next_rule;
+	List *events; /* of the rule in hand, as texts */
 	int next_event;
-} Load;
+	MemoryContext event_context; /* holds them */
+} SnapshotState;
 
+/* A WriterSink that keeps each event until it is returned. */
 static void
 keep_event(void *arg, const char *data, int length, bool positioned)
 {
-	Load *load = arg;
+	SnapshotState *state = arg;
+	MemoryContext previous = MemoryContextSwitchTo(state->event_context);
 
-	load->events = lappend(load->events, cstring_to_text_with_len(data, length));
+	state->events = lappend(state->events, cstring_to_text_with_len(data, length));
+	MemoryContextSwitchTo(previous);
 }
 
-/* The publications' filter for any action that is streamed; NULL admits all. */
-static Expr *
-published_for_any_action(const Rule *rule)
-{
-	List *filters = NIL;
-
-	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
-	{
-		if (!(rule->actions & ACTION_BIT(action)))
-			continue;
-		if (rule->published[action] == NULL)
-			return NULL;
-		filters = list_append_unique(filters, rule->published[action]);
-	}
-	return list_length(filters) == 1 ? linitial(filters) : make_orclause(filters);
-}
-
-/*
- * A consumer needs every row that a later event can refer to, even if inserts
- * are not streamed.  PostgreSQL's own initial copy reasons likewise.
- */
-static void
-admit_as_inserts(RulePlan *rule, const PlanEnv *env)
-{
-	Expr *published = published_for_any_action(rule->rule);
-	CompiledExpr **predicate = &rule->filter.predicates[ACTION_INSERT];
-	EvalContext *context;
-
-	rule->actions = ACTION_BIT(ACTION_INSERT);
-	if (equal(published, rule->rule->published[ACTION_INSERT]))
-		return;
-	rule->rule->published[ACTION_INSERT] = published;
-	*predicate = NULL;
-	if (rule_filter(rule->rule, ACTION_INSERT) == NULL)
-		return;
-
-	context = eval_context_create(env->options, env->row_context);
-	*predicate = palloc(sizeof(CompiledExpr));
-	expr_compile_predicate(*predicate, rule_filter(rule->rule, ACTION_INSERT), context);
-	if ((*predicate)->may_raise)
-		rule->catch_flags = CATCH_SERVER_ERRORS | CATCH_FIXED_GUCS;
-}
-
-/* Returns NULL if no rows are streamed from the table. */
+/* Builds a table's plan and checks the caller's privileges.  NULL if it is not streamed. */
 static TablePlan *
 build_permitted_plan(const PlanEnv *env, Oid relid)
 {
 	TablePlan *plan = table_plan_build(env, relid, false);
-	MemoryContext previous;
+	MemoryContext previous = MemoryContextSwitchTo(env->row_context);
 
-	if (plan == NULL || plan->actions == ACTION_BIT(ACTION_TRUNCATE))
+	for (int i = 0; plan != NULL && i < plan->nrules; i++)
 	{
-		table_plan_free(plan);
-		return NULL;
-	}
-
-	previous = MemoryContextSwitchTo(plan->context);
-	for (RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
-	{
-		if (rule->problems[ACTION_INSERT] != NULL)
-			ReThrowError(rule->problems[ACTION_INSERT]->error);
-		admit_as_inserts(rule, env);
-		snapshot_require_privileges(env->options, rule->rule);
+		if (plan->rules[i]->compile_error != NULL)
+			ReThrowError(plan->rules[i]->compile_error);
+		snapshot_require_privileges(env->options, plan->leaf, plan->rules[i]->rule);
 	}
 	MemoryContextSwitchTo(previous);
 	return plan;
 }
 
-/* The table's file as the snapshot sees it, or InvalidOid if it is newer. */
-static Oid
-file_as_of(Oid relid, Snapshot snapshot)
-{
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	Oid file;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
-	tuple = systable_getnext(scan);
-	file = tuple ? ((Form_pg_class) GETSTRUCT(tuple))->relfilenode : InvalidOid;
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return file;
-}
-
-/* To an older snapshot such a table looks empty, which would be a silent gap. */
+/*
+ * Refuses a table that was truncated or rewritten since the snapshot.  It would
+ * look empty, which would be a silent gap.
+ */
 static void
 refuse_if_rewritten(const RelationName *table, Snapshot snapshot)
 {
-	Oid file_then = file_as_of(table->relid, snapshot);
-	Relation relation = rel_open_unlocked(table->relid);
-	Oid file_now = relation->rd_rel->relfilenode;
+	FormData_pg_class then;
+	FormData_pg_class now;
 
-	RelationClose(relation);
-	if (OidIsValid(file_then) && file_then != file_now)
+	if (rel_read_class(table->relid, snapshot, &then) && rel_read_class(table->relid, NULL, &now) &&
+		then.relfilenode != now.relfilenode)
 		ereport(ERROR,
 				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("table \"%s\" was truncated or rewritten after the snapshot was taken",
@@ -151,7 +93,7 @@ refuse_if_rewritten(const RelationName *table, Snapshot snapshot)
 				errhint("Start again with a new snapshot, and a new slot if it came from one."));
 }
 
-/* Everything that can be refused is, before the first row. */
+/* Locks and checks the leaves, and returns their OIDs.  All refusals come before the first row. */
 static List *
 readable_leaves(const PlanEnv *env, Snapshot snapshot)
 {
@@ -162,16 +104,17 @@ readable_leaves(const PlanEnv *env, Snapshot snapshot)
 	{
 		TablePlan *plan = build_permitted_plan(env, lfirst_oid(cell));
 
-		if (plan != NULL && plan->rules[0].rule->leaf->kind == RELKIND_RELATION)
+		if (plan != NULL && plan->leaf->kind == RELKIND_RELATION)
 		{
-			refuse_if_rewritten(plan->rules[0].rule->leaf, snapshot);
+			refuse_if_rewritten(plan->leaf, snapshot);
 			leaves = lappend_oid(leaves, lfirst_oid(cell));
 		}
-		table_plan_free(plan);
+		table_plan_free(env, plan);
 	}
 	return leaves;
 }
 
+/* Warns of each unlogged or foreign leaf, which no stream will keep up to date. */
 static void
 warn_of_leaves_outside_wal(RuleSet *rules, List *readable)
 {
@@ -180,7 +123,7 @@ warn_of_leaves_outside_wal(RuleSet *rules, List *readable)
 
 	foreach (cell, leaf_tables_outside_wal(rules))
 	{
-		const RelationName *leaf = ((Rule *) lfirst(cell))->leaf;
+		const RelationName *leaf = ((RuleMatch *) lfirst(cell))->leaf;
 
 		if (leaf != reported)
 			ereport(WARNING,
@@ -195,10 +138,20 @@ warn_of_leaves_outside_wal(RuleSet *rules, List *readable)
 	}
 }
 
-static Load *
-start_load(Options *options)
+/* Reads the rules, before any lock is held, for catalog_snapshot_run(). */
+static void
+open_output(void *arg)
 {
-	Load *load = palloc0(sizeof(Load));
+	SnapshotState *state = arg;
+
+	state->output = output_create(state->options, PLAN_FOR_SNAPSHOT, false, keep_event, state);
+}
+
+/* Sets up the scan of all tables, in the current memory context. */
+static SnapshotState *
+start_snapshot(Options *options)
+{
+	SnapshotState *state = palloc0(sizeof(SnapshotState));
 	const PlanEnv *env;
 	List *leaves;
 
@@ -208,88 +161,118 @@ start_load(Options *options)
 				errmsg("a snapshot cannot be taken in format \"%s\"", options->format->name),
 				errhint("Use format \"json\", or load the copy with filterdecode.resync()."));
 	options->batch = BATCH_OFF;
-	load->snapshot = RegisterSnapshot(GetActiveSnapshot());
-	load->output = output_create(options, false, keep_event, load);
-	env = &load->output->env;
+	state->snapshot = RegisterSnapshot(GetActiveSnapshot());
+	state->options = options;
+	state->event_context =
+		AllocSetContextCreate(CurrentMemoryContext, "filterdecode events", ALLOCSET_DEFAULT_SIZES);
+	catalog_snapshot_run(open_output, state);
+	env = &state->output->env;
 
 	MemoryContextSwitchTo(env->row_context);
-	leaves = readable_leaves(env, load->snapshot);
+	leaves = readable_leaves(env, state->snapshot);
 	warn_of_leaves_outside_wal(env->rules, leaves);
-	MemoryContextSwitchTo(load->output->context);
-	load->tables = list_copy(leaves);
-	return load;
+	MemoryContextSwitchTo(state->output->context);
+	state->tables = list_copy(leaves);
+	return state;
 }
 
+/* Ends the scan of the table in hand, if any. */
 static void
-close_table(Load *load)
+close_table(SnapshotState *state)
 {
-	if (load->scan != NULL)
-		snapshot_scan_end(load->scan);
-	table_plan_free(load->plan);
-	load->scan = NULL;
-	load->plan = NULL;
+	if (state->scan != NULL)
+		snapshot_scan_end(state->scan);
+	table_plan_free(&state->output->env, state->plan);
+	state->scan = NULL;
+	state->plan = NULL;
 }
 
-/* Plans are built anew, since all of them at once could fill the memory. */
+/*
+ * Starts on the next table, or returns false.  Its plan is built anew, since
+ * all plans at once could fill the memory.
+ */
 static bool
-open_next_table(Load *load)
+open_next_table(SnapshotState *state)
 {
-	MemoryContext previous = MemoryContextSwitchTo(load->output->context);
+	MemoryContext previous = MemoryContextSwitchTo(state->output->context);
 
-	close_table(load);
-	while (load->plan == NULL && load->next_table < list_length(load->tables))
-		load->plan = build_permitted_plan(&load->output->env,
-										  list_nth_oid(load->tables, load->next_table++));
-	if (load->plan != NULL)
+	close_table(state);
+	while (state->plan == NULL && state->next_table < list_length(state->tables))
+		state->plan = build_permitted_plan(&state->output->env,
+										   list_nth_oid(state->tables, state->next_table++));
+	if (state->plan != NULL)
 	{
-		MemoryContextSwitchTo(load->plan->context);
-		load->scan = snapshot_scan_begin(load->plan, load->snapshot);
+		MemoryContextSwitchTo(state->plan->context);
+		state->scan = snapshot_scan_begin(state->plan, state->snapshot);
 	}
 	MemoryContextSwitchTo(previous);
-	return load->plan != NULL;
+	return state->plan != NULL;
 }
 
-/* Reads on until a row gives events.  Returns false at the end. */
+/* Moves on to the next row, in this table or a later one.  Returns false at the end. */
 static bool
-produce_events(Load *load)
+fetch_row(SnapshotState *state)
 {
-	MemoryContext row_context = load->output->env.row_context;
-	MemoryContext previous = MemoryContextSwitchTo(row_context);
-	Change change = {.action = ACTION_INSERT};
+	MemoryContextReset(state->output->env.row_context);
+	while ((state->change.new_row = state->scan ? snapshot_scan_next(state->scan) : NULL) == NULL)
+		if (!open_next_table(state))
+			return false;
+	state->change.action = ACTION_INSERT;
+	state->nrules = send_row_find_rules(state->output, state->plan, &state->change, &state->rules);
+	state->next_rule = 0;
+	return true;
+}
 
-	load->events = NIL;
-	load->next_event = 0;
-	while (load->events == NIL)
+/* Reads on until a rule gives events for a row.  Returns false at the end. */
+static bool
+produce_events(SnapshotState *state)
+{
+	MemoryContext previous = MemoryContextSwitchTo(state->output->env.row_context);
+
+	MemoryContextReset(state->event_context);
+	state->events = NIL;
+	state->next_event = 0;
+	while (state->events == NIL)
 	{
-		MemoryContextReset(row_context);
-		change.new_row = load->scan ? snapshot_scan_next(load->scan) : NULL;
-		if (change.new_row != NULL)
-			send_row(load->output, load->plan, &change);
-		else if (!open_next_table(load))
+		if (state->next_rule < state->nrules)
+		{
+			int number = state->rules ? state->rules[state->next_rule] : state->next_rule;
+
+			state->next_rule++;
+			send_row_by_one_of_many(state->output,
+									state->plan,
+									state->plan->rules[number],
+									&state->change);
+		}
+		else if (!fetch_row(state))
 			break;
 	}
 	MemoryContextSwitchTo(previous);
-	return load->events != NIL;
+	return state->events != NIL;
 }
 
-/* Also called if the query stops early, but not after an error. */
+/*
+ * Releases the scan and the snapshot.  Also called if the query stops early,
+ * but not after an error.
+ */
 static void
-end_load(Datum arg)
+end_snapshot(Datum arg)
 {
-	Load *load = (Load *) DatumGetPointer(arg);
+	SnapshotState *state = (SnapshotState *) DatumGetPointer(arg);
 
-	close_table(load);
-	UnregisterSnapshot(load->snapshot);
+	close_table(state);
+	UnregisterSnapshot(state->snapshot);
 }
 
 COMPAT_SQL_FUNCTION(filterdecode_snapshot);
 
+/* filterdecode.snapshot(VARIADIC options text[]) */
 Datum
 filterdecode_snapshot(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	FuncCallContext *call;
-	Load *load;
+	SnapshotState *state;
 
 	if (SRF_IS_FIRSTCALL())
 	{
@@ -297,17 +280,19 @@ filterdecode_snapshot(PG_FUNCTION_ARGS)
 
 		call = SRF_FIRSTCALL_INIT();
 		previous = MemoryContextSwitchTo(call->multi_call_memory_ctx);
-		call->user_fctx = start_load(options_from_array(fcinfo));
+		call->user_fctx = start_snapshot(options_from_array(fcinfo));
 		MemoryContextSwitchTo(previous);
-		RegisterExprContextCallback(result->econtext, end_load, PointerGetDatum(call->user_fctx));
+		RegisterExprContextCallback(result->econtext,
+									end_snapshot,
+									PointerGetDatum(call->user_fctx));
 	}
 	call = SRF_PERCALL_SETUP();
-	load = call->user_fctx;
+	state = call->user_fctx;
 
-	if (load->next_event < list_length(load->events) || produce_events(load))
-		SRF_RETURN_NEXT(call, PointerGetDatum(list_nth(load->events, load->next_event++)));
+	if (state->next_event < list_length(state->events) || produce_events(state))
+		SRF_RETURN_NEXT(call, PointerGetDatum(list_nth(state->events, state->next_event++)));
 
-	UnregisterExprContextCallback(result->econtext, end_load, PointerGetDatum(load));
-	end_load(PointerGetDatum(load));
+	UnregisterExprContextCallback(result->econtext, end_snapshot, PointerGetDatum(state));
+	end_snapshot(PointerGetDatum(state));
 	SRF_RETURN_DONE(call);
 }

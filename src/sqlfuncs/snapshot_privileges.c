@@ -16,18 +16,20 @@
 
 #include "sqlfuncs/snapshot_privileges.h"
 
-/* Columns go by name, which is the same throughout a hierarchy. */
+/* The names of some of the leaf's columns, which are the same throughout a hierarchy. */
 static List *
-append_names(List *names, const Rule *rule, const Bitmapset *attnums)
+column_names(Oid leaf, const Bitmapset *attnums)
 {
+	List *names = NIL;
+
 	for (int attnum = -1; (attnum = bms_next_member(attnums, attnum)) >= 0;)
-		names = lappend(names, get_attname(rule->leaf->relid, (AttrNumber) attnum, false));
+		names = lappend(names, get_attname(leaf, (AttrNumber) attnum, false));
 	return names;
 }
 
-/* What the query or the view itself reads. */
+/* The names of the columns that the query or the view itself reads. */
 static List *
-selected_columns(const Rule *rule)
+selected_columns(Oid leaf, const Rule *rule)
 {
 	Bitmapset *attnums = expr_input_columns(rule->selection);
 	ListCell *cell;
@@ -39,20 +41,20 @@ selected_columns(const Rule *rule)
 		attnums = column->attnum != 0 ? bms_add_member(attnums, column->attnum)
 									  : bms_join(attnums, expr_input_columns(column->expr));
 	}
-	return append_names(NIL, rule, attnums);
+	return column_names(leaf, attnums);
 }
 
-/* What the caller's other options read, which no view vouches for. */
+/* Those that the caller's other options read, which no view vouches for. */
 static List *
-added_columns(const Rule *rule)
+added_columns(Oid leaf, const Rule *rule)
 {
-	return append_names(NIL,
-						rule,
+	return column_names(leaf,
 						expr_input_columns((Expr *) list_make3(rule->published[ACTION_INSERT],
 															   rule->row_filter,
 															   rule->route)));
 }
 
+/* The names of the rule's output columns. */
 static List *
 output_columns(const Rule *rule)
 {
@@ -64,6 +66,7 @@ output_columns(const Rule *rule)
 	return names;
 }
 
+/* Does the relation have all of these columns? */
 static bool
 has_columns(Oid relid, List *names)
 {
@@ -75,6 +78,7 @@ has_columns(Oid relid, List *names)
 	return true;
 }
 
+/* May the role select these columns of the relation? */
 static bool
 may_select(Oid role, Oid relid, List *names)
 {
@@ -91,6 +95,7 @@ may_select(Oid role, Oid relid, List *names)
 	return pg_attribute_aclcheck_all(relid, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
 }
 
+/* Raises an error unless it may, and sees every row. */
 static void
 require_select(Oid role, const RelationName *relation, List *names)
 {
@@ -115,7 +120,7 @@ require_select(Oid role, const RelationName *relation, List *names)
 				errhint("Use a role with BYPASSRLS, and put the policy's condition in the rule."));
 }
 
-/* For a relation that the caller would have to name. */
+/* Likewise for the caller, who also needs USAGE on the schema to name the relation. */
 static void
 require_own_select(const RelationName *relation, List *names)
 {
@@ -123,7 +128,7 @@ require_own_select(const RelationName *relation, List *names)
 	require_select(GetUserId(), relation, names);
 }
 
-/* The role whose rights on the table count. */
+/* The role whose rights on a view's table count. */
 static Oid
 view_reader(Oid relid)
 {
@@ -134,7 +139,7 @@ view_reader(Oid relid)
 	return role;
 }
 
-/* A rule with no FROM of its own can be read through any ancestor. */
+/* The nearest table of the hierarchy that the caller may read, for a rule without a FROM. */
 static const RelationName *
 readable_ancestor(const Rule *rule, List *names)
 {
@@ -146,11 +151,12 @@ readable_ancestor(const Rule *rule, List *names)
 	return rule->source;
 }
 
+/* Raises an error unless the caller could run the rule's SELECT. */
 void
-snapshot_require_privileges(const Options *options, const Rule *rule)
+snapshot_require_privileges(const Options *options, const RelationName *leaf, const Rule *rule)
 {
-	List *selected = selected_columns(rule);
-	List *added = added_columns(rule);
+	List *selected = selected_columns(leaf->relid, rule);
+	List *added = added_columns(leaf->relid, rule);
 	const RelationName *from = rule->source;
 
 	if (OidIsValid(rule->view))
@@ -167,5 +173,5 @@ snapshot_require_privileges(const Options *options, const Rule *rule)
 
 	/* An inheritance child can have columns that its parent lacks. */
 	if (added != NIL)
-		require_own_select(has_columns(from->relid, added) ? from : rule->leaf, added);
+		require_own_select(has_columns(from->relid, added) ? from : leaf, added);
 }

@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "rules/rule.h"
 
-extern void snapshot_require_privileges(const Options *options, const Rule *rule);
+extern void snapshot_require_privileges(const Options *options, const RelationName *leaf,
+										const Rule *rule);
 
 #endif

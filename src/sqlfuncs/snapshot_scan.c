@@ -32,31 +32,36 @@
 
 static const char *const source_text = "filterdecode.snapshot() scan";
 
-typedef struct Planning
+/* The arguments and the result of plan_query(). */
+typedef struct PlanQueryState
 {
 	const TablePlan *plan;
 	Relation leaf;
 	Expr *filter;
 	PlannedStmt *statement;
-} Planning;
+} PlanQueryState;
 
+/* The columns that any rule reads. */
 static Bitmapset *
 needed_columns(const TablePlan *plan)
 {
 	Bitmapset *needed = NULL;
 
-	for (const RulePlan *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+	for (int i = 0; i < plan->nrules; i++)
 	{
+		const RulePlan *rule = plan->rules[i];
+
 		if (rule->filter.predicates[ACTION_INSERT] != NULL)
 			needed = bms_add_members(needed, rule->filter.predicates[ACTION_INSERT]->inputs);
 		if (rule->filter.route != NULL)
 			needed = bms_add_members(needed, rule->filter.route->inputs);
-		for (int i = 0; i < rule->columns.count; i++)
-			needed = bms_add_members(needed, rule->columns.columns[i].inputs);
+		for (int j = 0; j < rule->columns.count; j++)
+			needed = bms_add_members(needed, rule->columns.columns[j].inputs);
 	}
 	return needed;
 }
 
+/* A select list that keeps the leaf's layout, with NULL for the columns that are not needed. */
 static List *
 target_list(const TablePlan *plan, Relation leaf)
 {
@@ -84,7 +89,7 @@ combined_filter(const TablePlan *plan)
 		return NULL;
 	for (int i = 0; i < plan->nrules; i++)
 	{
-		const CompiledExpr *predicate = plan->rules[i].filter.predicates[ACTION_INSERT];
+		const CompiledExpr *predicate = plan->rules[i]->filter.predicates[ACTION_INSERT];
 
 		if (predicate == NULL)
 			return NULL;
@@ -93,7 +98,10 @@ combined_filter(const TablePlan *plan)
 	return list_length(filters) == 1 ? linitial(filters) : make_orclause(filters);
 }
 
-/* The caller's privileges have been checked, and they may be on a view or a root. */
+/*
+ * Puts the leaf in the query's range table.  The caller's privileges have been
+ * checked, and they may be on a view or a root.
+ */
 static void
 add_leaf_unchecked(Query *query, Relation leaf)
 {
@@ -103,25 +111,29 @@ add_leaf_unchecked(Query *query, Relation leaf)
 	compat_read_as(query, pstate, BOOTSTRAP_SUPERUSERID);
 }
 
+/* Plans the SELECT of the leaf. */
 static void
 plan_query(void *arg)
 {
-	Planning *planning = arg;
+	PlanQueryState *state = arg;
 	Query *query = makeNode(Query);
 	RangeTblRef *from = makeNode(RangeTblRef);
 
 	query->commandType = CMD_SELECT;
 	query->canSetTag = true;
-	add_leaf_unchecked(query, planning->leaf);
+	add_leaf_unchecked(query, state->leaf);
 	from->rtindex = RULE_VARNO;
-	query->jointree = makeFromExpr(list_make1(from), (Node *) planning->filter);
-	query->targetList = target_list(planning->plan, planning->leaf);
-	planning->statement = pg_plan_query(query, source_text, 0, NULL);
+	query->jointree = makeFromExpr(list_make1(from), (Node *) state->filter);
+	query->targetList = target_list(state->plan, state->leaf);
+	state->statement = pg_plan_query(query, source_text, 0, NULL);
 }
 
-/* Estimates run the filter on sample values, which can raise and quote them. */
+/*
+ * Plans it with the filter, or returns false.  Estimates run the filter on
+ * sample values, which can raise an error that quotes them.
+ */
 static bool
-try_plan_with_filter(Planning *planning)
+try_plan_with_filter(PlanQueryState *state)
 {
 	int settings_level = fixed_gucs_push();
 	ErrorData *error;
@@ -130,12 +142,14 @@ try_plan_with_filter(Planning *planning)
 	(void) set_config_option(
 		"constraint_exclusion", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	error =
-		try_catch(plan_query, planning, CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT | CATCH_FIXED_GUCS);
+		try_catch(plan_query,
+				  state,
+				  CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT | CATCH_UNCLASSIFIED | CATCH_FIXED_GUCS);
 	fixed_gucs_pop(settings_level);
 	return error == NULL;
 }
 
-/* These are not marked leakproof, but no value makes them raise an error. */
+/* Is it a comparison that no value can make fail, though it is not marked leakproof? */
 static bool
 is_plain_comparison(Node *condition)
 {
@@ -155,7 +169,10 @@ is_plain_comparison(Node *condition)
 	return false;
 }
 
-/* With several rules, dispatch finds a row's faster than their disjunction would. */
+/*
+ * The conditions that a scan may test itself.  None if there is a filter index,
+ * which finds a row's rules faster than their disjunction would.
+ */
 static List *
 harmless_conditions(List *conditions, const TablePlan *plan)
 {
@@ -168,6 +185,7 @@ harmless_conditions(List *conditions, const TablePlan *plan)
 	return kept;
 }
 
+/* Takes all other conditions out of a finished scan plan. */
 static void
 leave_judgment_to_rules(Plan *node, const TablePlan *plan)
 {
@@ -184,27 +202,28 @@ leave_judgment_to_rules(Plan *node, const TablePlan *plan)
 	}
 }
 
+/* Plans the scan, with the filter if that can be done. */
 static PlannedStmt *
 plan_scan(const TablePlan *plan)
 {
-	Planning planning = {plan,
-						 table_open(plan->rules[0].shape.leaf, AccessShareLock),
-						 combined_filter(plan)};
+	PlanQueryState state = {plan,
+							table_open(plan->leaf->relid, AccessShareLock),
+							combined_filter(plan)};
 
-	if (planning.filter == NULL || !try_plan_with_filter(&planning))
+	if (state.filter == NULL || !try_plan_with_filter(&state))
 	{
-		planning.filter = NULL;
-		plan_query(&planning);
+		state.filter = NULL;
+		plan_query(&state);
 	}
-	table_close(planning.leaf, NoLock);
-	leave_judgment_to_rules(planning.statement->planTree, plan);
+	table_close(state.leaf, NoLock);
+	leave_judgment_to_rules(state.statement->planTree, plan);
 
 	/* The time goes into encoding, which compiling the scan cannot repay. */
-	planning.statement->jitFlags = PGJIT_NONE;
-	return planning.statement;
+	state.statement->jitFlags = PGJIT_NONE;
+	return state.statement;
 }
 
-/* The scan lives in the current memory context. */
+/* Starts the scan of a leaf, in the current memory context. */
 QueryDesc *
 snapshot_scan_begin(const TablePlan *plan, Snapshot snapshot)
 {
@@ -224,6 +243,7 @@ snapshot_scan_begin(const TablePlan *plan, Snapshot snapshot)
 	return scan;
 }
 
+/* Ends a scan. */
 void
 snapshot_scan_end(QueryDesc *scan)
 {

@@ -223,3 +223,19 @@ def test_table_lists_and_actions_narrow_a_publication_but_never_rename(db):
         ("insert", "root", 1, "US")]
     assert brief(slot.peek(publications="leaves", tables="root", exclude_tables="us")) == [
         ("insert", "low", 2, "EU", None), ("delete", "low", 2, "EU")]
+
+
+@pytest.mark.skipif(MAJOR < 18, reason="before 18 a missing publication is an error")
+def test_a_missing_publication_is_warned_of_at_the_first_change_as_by_pgoutput(db):
+    db("CREATE TABLE fresh (id int)")
+    slots = [db.slot("pgoutput"), db.slot()]
+    options = {"proto_version": 1, "publication_names": "absent"}
+    slots[1].messages("peek_binary", options)
+    assert len(db.take_warnings()) == 1
+
+    db("INSERT INTO fresh VALUES (1), (2)")
+    headlines = []
+    for slot in slots:
+        assert slot.messages("peek_binary", options) == []
+        headlines.append([warning.splitlines()[0] for warning in db.take_warnings()])
+    assert headlines[1][1:] == headlines[0] != []

@@ -63,7 +63,11 @@ def test_an_exclusion_wins(written):
 
 @pytest.mark.parametrize("option, names, sqlstate, mention", [
     ("tables", "parnet", "42P01", '"parent"'),
-    ("tables", "Mixed", "42P01", '""Mixed""'),
+    ("tables", "Mixed", "42P01", 'meant "Mixed".'),
+    ("tables", "Mixed", "42P01", "folded to lower case"),
+    ("tables", "zzzzqqqq", "42P01", "Correct the name"),
+    ("exclude-tables", "*.a;", "42602", "character 4"),
+    ("exclude-tables", "*.'a'", "42602", "character 3"),
     ("tables", "b", "42P01", '"s.b"'),
     ("tables", "ss.*", "42P01", '"s.*"'),
     ("tables", "empty.*", "42P01", '"empty.*"'),

@@ -167,3 +167,15 @@ def test_an_unlogged_leaf_is_a_warning(db):
     [row] = check(db, tables="root")
     assert (row.relation, row.status) == ("public.t", "warning")
     apply_fixes(db, tables="root")
+
+
+def test_a_fix_keeps_the_primary_key_in_the_identity(db):
+    db("""CREATE EXTENSION IF NOT EXISTS filterdecode;
+          CREATE TABLE quotes (id int PRIMARY KEY, org int NOT NULL, number int NOT NULL,
+                               UNIQUE (org, number))""")
+    ask = "SELECT fix FROM filterdecode.check('format', 'pgoutput', 'row-filter', 'org = 1')"
+    db(db.value(ask))
+
+    assert db.value(ask) is None
+    assert "(id, org)" in db.value("SELECT pg_get_indexdef(indexrelid) FROM pg_index "
+                                   "WHERE indisreplident AND indrelid = 'quotes'::regclass")

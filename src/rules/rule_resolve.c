@@ -1,0 +1,124 @@
+/*
+ * rule_resolve.c
+ *		Turns a matched rule into expressions on the leaf's columns.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "rules/rule_resolve.h"
+
+/* The columns and the filter of the query or view, or else "*", in terms of its own table. */
+static Select
+read_select(RuleSet *set, const RuleMatch *match, Relation named)
+{
+	if (match->rival != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("more than one query reads table \"%s\"", rel_label(match->leaf)),
+				errdetail("The query on \"%s\" covers it too.", rel_label(match->rival)),
+				errhint("Keep one of the queries, or write ONLY before an inheritance parent."));
+	if (match->query != NULL)
+		return query_resolve(match->query, match->rule.source->relid, set->parse_env);
+	if (match->view != NULL)
+		return match->view->select;
+	return (Select){.columns = rule_all_columns(named)};
+}
+
+/* Rewrites an expression on the leaf or an ancestor in terms of the leaf's stored columns. */
+static Expr *
+to_leaf(Expr *expr, const RelationName *from, Relation leaf)
+{
+	return expr_expand_virtual(expr_map_to_leaf(expr, from->relid, leaf), leaf);
+}
+
+/* Refuses an output expression that reads a column which the publications hide. */
+static void
+require_published(const RuleMatch *match, Expr *expr, const Bitmapset *published)
+{
+	int hidden = bms_next_member(bms_difference(expr_input_columns(expr), published), -1);
+
+	if (hidden >= 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+				errmsg("column \"%s\" of table \"%s\" is not published",
+					   get_attname(match->leaf->relid, (AttrNumber) hidden, false),
+					   rel_label(match->rule.named)),
+				errdetail("A rule can output only from columns that the publication sends."),
+				errhint("Leave the column out of the rule, or add it to the publication."));
+}
+
+/* Sets the rule's output columns from the selected ones. */
+static void
+resolve_columns(const RuleMatch *match, List *selected, Relation leaf, Rule *rule)
+{
+	Bitmapset *published = match->coverage ? publication_columns(match->coverage, leaf) : NULL;
+	List *exprs = NIL;
+	ListCell *cell;
+
+	/* All at once, so that the column map is built once. */
+	foreach (cell, selected)
+		exprs = lappend(exprs, ((RuleColumn *) lfirst(cell))->expr);
+	exprs = (List *) expr_map_to_leaf((Expr *) exprs, rule->source->relid, leaf);
+
+	foreach (cell, selected)
+	{
+		const RuleColumn *original = lfirst(cell);
+		RuleColumn *column =
+			rule_column(original->name, list_nth(exprs, foreach_current_index(cell)));
+		Oid type = exprType((Node *) column->expr);
+
+		if (match->coverage && original->implied && !bms_is_member(column->attnum, published))
+			continue;
+		if (column->attnum == 0 && get_typtype(type) == TYPTYPE_PSEUDO)
+			ereport(ERROR,
+					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("output column \"%s\" has pseudo-type %s",
+						   column->name,
+						   format_type_be(type)),
+					errhint("Cast it to text, or build it with jsonb_build_object()."));
+		column->expr = expr_expand_virtual(column->expr, leaf);
+		if (match->coverage && !original->implied)
+			require_published(match, column->expr, published);
+		rule->columns = lappend(rule->columns, column);
+	}
+	if (match->coverage)
+		require_published(match, rule->route, published);
+}
+
+/* The column that option "route-by" names. */
+static Expr *
+resolve_route(RuleSet *set, Relation named)
+{
+	AttrNumber attnum = column_binding_resolve(set->parse_env->bindings, named, set->route_by);
+
+	if (attnum == InvalidAttrNumber)
+		column_binding_refuse_unknown(named, set->route_by, 0);
+	return expr_column_var(named, attnum);
+}
+
+/* Fills in the expressions of "rule", a copy of the match's, or raises an error. */
+void
+rule_resolve(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule)
+{
+	Relation named = rel_open_unlocked(rule->named->relid);
+	Select select = read_select(set, match, named);
+
+	for (Action action = 0; action < NUM_ROW_ACTIONS && match->coverage; action++)
+		rule->published[action] =
+			expr_expand_virtual(publication_filter(match->coverage, action, leaf), leaf);
+	rule->selection = to_leaf(select.filter, rule->source, leaf);
+	if (set->row_filter)
+		rule->row_filter =
+			to_leaf(row_filter_source_resolve(set->row_filter, named, set->parse_env),
+					rule->named,
+					leaf);
+	if (set->route_by)
+		rule->route = to_leaf(resolve_route(set, named), rule->named, leaf);
+	resolve_columns(match, select.columns, leaf, rule);
+	RelationClose(named);
+}

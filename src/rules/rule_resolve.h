@@ -1,0 +1,12 @@
+/*
+ * rule_resolve.h
+ *		Turns a matched rule into expressions on the leaf's columns.
+ */
+#ifndef FILTERDECODE_RULE_RESOLVE_H
+#define FILTERDECODE_RULE_RESOLVE_H
+
+#include "rules/rule_match.h"
+
+extern void rule_resolve(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule);
+
+#endif

@@ -1,0 +1,97 @@
+/*
+ * rule_set.c
+ *		The sources of one stream's rules, as the options give them.
+ */
+#include "postgres.h"
+
+#include "rules/rule_set.h"
+
+/* The name of the column in option "route-by". */
+static const char *
+parse_route_by(const char *text)
+{
+	List *names = identifier_list_parse("route-by", text);
+
+	if (list_length(names) != 1)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"route-by\" names more than one column"),
+				errhint("Name one column; a generated column can combine several."));
+	return linitial(names);
+}
+
+/* Reads the current catalogs, and refuses any rule that is bad in itself. */
+RuleSet *
+ruleset_create(const Options *options)
+{
+	RuleSet *set = palloc0(sizeof(RuleSet));
+
+	set->actions = options->actions;
+	set->truncates_parents = options->features & FORMAT_TRUNCATES_PARENTS;
+	set->parse_env = parse_env_create(options);
+	if (options->publications)
+		set->publications =
+			publication_set_create(options->publications,
+								   options->features & FORMAT_TOLERATES_MISSING_PUBLICATION);
+	if (options->query)
+		set->queries = query_set_create(options->query, set->parse_env);
+	if (options->views)
+		set->views = view_set_create(options->views);
+	if (set->queries && set->views)
+		rule_check_count(query_set_count(set->queries) + view_set_count(set->views));
+	if (options->tables)
+		set->included = table_set_from_option("tables", options->tables, false);
+	if (options->exclude_tables)
+		set->excluded = table_set_from_option("exclude-tables", options->exclude_tables, true);
+	if (options->row_filter)
+		set->row_filter = row_filter_source_create(options->row_filter, set->parse_env);
+	if (options->route_by)
+		set->route_by = parse_route_by(options->route_by);
+	return set;
+}
+
+/* Refuses a set that was read under catalog_snapshot_run(), if a view has gone meanwhile. */
+void
+ruleset_require_still_there(const RuleSet *set)
+{
+	if (set->views)
+		view_set_require_still_there(set->views);
+}
+
+/* Do the options say anything of each table that they stream? */
+bool
+ruleset_requests_every_match(const RuleSet *set)
+{
+	return set->queries || set->views || set->included || set->row_filter || set->route_by;
+}
+
+/*
+ * RelationNames of at least those tables whose rules are "requested", in order of
+ * name.  Where the options name their tables, the others cost nothing.
+ */
+List *
+ruleset_requested_tables(const RuleSet *set)
+{
+	List *named = NIL;
+
+	if (set->included && !table_set_has_wildcards(set->included))
+		named = table_set_named_tables(set->included);
+	else if (set->queries || set->views)
+		named = list_concat(set->queries ? query_set_tables(set->queries) : NIL,
+							set->views ? view_set_tables(set->views) : NIL);
+	else if (set->publications &&
+			 (!ruleset_requests_every_match(set) || publication_set_only_lists(set->publications)))
+		named = publication_set_listed_tables(set->publications);
+	else if (ruleset_requests_every_match(set))
+		return rel_list_tables();
+	return rel_lookup_all(rel_with_descendants(named));
+}
+
+/* Call once every streamed table's rules have been resolved. */
+void
+ruleset_end_start(RuleSet *set)
+{
+	column_binding_freeze(set->parse_env->bindings);
+	if (set->publications)
+		publication_set_end_start(set->publications);
+}
