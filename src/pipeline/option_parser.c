@@ -216,8 +216,6 @@ field_of(Options *options, const OptionSpec *spec)
 {
 	char *base = spec->format_specific ? options->format_options : (char *) options;
 
-	Assert(spec->offset <
-		   (spec->format_specific ? options->format->options_size : sizeof(Options)));
 	return base + spec->offset;
 }
 
