@@ -21,9 +21,10 @@
 #include "base/fixed_gucs.h"
 
 /*
- * Cheap enough for every row, because it bypasses the settings machinery.  The
- * caller must therefore restore the variables itself, also after an error.
- * Notices are silenced, since a function's notice may quote its argument.
+ * Fixes the settings that printing and evaluation read, and saves their values.
+ * This is cheap enough for every row because it bypasses the GUC machinery, so
+ * the caller must call fixed_gucs_restore(), also after an error.  Notices are
+ * silenced, since a function's notice may quote its argument.
  */
 void
 fixed_gucs_assign(OutputGucs *saved)
@@ -59,6 +60,7 @@ fixed_gucs_assign(OutputGucs *saved)
 	fixed_gucs_restore(&fixed);
 }
 
+/* Assigns the variables that fixed_gucs_assign() saved. */
 void
 fixed_gucs_restore(const OutputGucs *saved)
 {
@@ -76,8 +78,9 @@ fixed_gucs_restore(const OutputGucs *saved)
 }
 
 /*
- * Pins all that parsing a rule, or printing a name or an amount of money,
- * depends on.  This is slower, but an abort undoes it.
+ * Fixes all settings that parsing a rule, or printing a name or an amount of
+ * money, depends on, and returns the argument for fixed_gucs_pop().  This is
+ * slower than fixed_gucs_assign(), but an abort undoes it.
  *
  * It also sets a snapshot, which a walsender lacks, and without which running
  * a built-in SQL function such as round(1.5) would crash.
@@ -117,6 +120,7 @@ fixed_gucs_push(void)
 	return nest_level;
 }
 
+/* Undoes fixed_gucs_push(), and any setting that was saved since. */
 void
 fixed_gucs_pop(int nest_level)
 {

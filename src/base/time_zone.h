@@ -8,5 +8,11 @@
 #include "pgtime.h"
 
 extern pg_tz *time_zone_parse(const char *name);
+extern pg_tz *time_zone_utc(void);
+extern pg_tz *time_zone_of_session(void);
+extern pg_tz *time_zone_enter(pg_tz *zone);
+extern void time_zone_leave(pg_tz *previous);
+extern void time_zone_warn_unspecified(pg_tz *session_zone);
+extern void time_zone_reset_warning(void);
 
 #endif

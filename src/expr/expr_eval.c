@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/datum.h"
@@ -11,10 +12,25 @@
 
 #include "base/fixed_gucs.h"
 #include "expr/expr_eval.h"
-#include "expr/expr_safety.h"
+#include "expr/expr_simplify.h"
 #include "expr/expr_vars.h"
 
-/* It lasts as long as the current memory context; results go into "row_context". */
+/* The arguments of build_state(). */
+typedef struct StateRequest
+{
+	CompiledExpr *expression;
+	bool is_predicate;
+} StateRequest;
+
+/* The arguments and result of an evaluation within an EvalScope. */
+typedef struct ScopedEvaluation
+{
+	const CompiledExpr *expression;
+	Datum value;
+	bool isnull;
+} ScopedEvaluation;
+
+/* Creates an EvalContext in the current memory context.  Results go into "row_context". */
 EvalContext *
 eval_context_create(const Options *options, MemoryContext row_context)
 {
@@ -27,9 +43,9 @@ eval_context_create(const Options *options, MemoryContext row_context)
 	return context;
 }
 
-/* Leakproof functions raise no error that depends on their arguments. */
+/* Is the call sure to succeed?  Leakproof functions raise no error that depends on data. */
 static bool
-is_silent(Oid function, Oid collation, List *args)
+never_raises(Oid function, Oid collation, List *args)
 {
 	/* Except that a comparison between conflicting collations always fails. */
 	if (!OidIsValid(collation) && type_is_collatable(exprType(linitial(args))))
@@ -37,7 +53,7 @@ is_silent(Oid function, Oid collation, List *args)
 	return function < FirstGenbkiObjectId && get_func_leakproof(function);
 }
 
-/* Plain comparisons, which most filters are, can do without a guard. */
+/* Can the expression raise an error?  Plain comparisons, which most filters are, cannot. */
 static bool
 may_raise(Node *node, void *arg)
 {
@@ -46,15 +62,15 @@ may_raise(Node *node, void *arg)
 	switch (nodeTag(node))
 	{
 		case T_OpExpr:
-			if (!is_silent(((OpExpr *) node)->opfuncid,
-						   ((OpExpr *) node)->inputcollid,
-						   ((OpExpr *) node)->args))
+			if (!never_raises(((OpExpr *) node)->opfuncid,
+							  ((OpExpr *) node)->inputcollid,
+							  ((OpExpr *) node)->args))
 				return true;
 			break;
 		case T_ScalarArrayOpExpr:
-			if (!is_silent(((ScalarArrayOpExpr *) node)->opfuncid,
-						   ((ScalarArrayOpExpr *) node)->inputcollid,
-						   ((ScalarArrayOpExpr *) node)->args))
+			if (!never_raises(((ScalarArrayOpExpr *) node)->opfuncid,
+							  ((ScalarArrayOpExpr *) node)->inputcollid,
+							  ((ScalarArrayOpExpr *) node)->args))
 				return true;
 			break;
 		case T_Var:
@@ -72,7 +88,11 @@ may_raise(Node *node, void *arg)
 	return expression_tree_walker(node, may_raise, arg);
 }
 
-/* The commonest filter needs no interpreter.  A silent operator never gives NULL. */
+/*
+ * Prepares "column operator constant", the commonest filter, to be called
+ * without the expression interpreter.  A built-in leakproof operator never
+ * returns NULL.
+ */
 static void
 prepare_comparison(CompiledExpr *expression)
 {
@@ -103,12 +123,68 @@ prepare_comparison(CompiledExpr *expression)
 	expression->comparison->args[1].value = constant->constvalue;
 }
 
+/*
+ * Wraps each condition that has a stable function in COALESCE(..., false).
+ *
+ * snapshot() hands a predicate to the planner.  An index scan or partition
+ * pruning would evaluate a condition such as "timestamptz > date" in the session's
+ * time zone and miss rows, but neither looks into a COALESCE.
+ */
+static Expr *
+hide_stable_conditions(Expr *predicate)
+{
+	List *conditions;
+	ListCell *cell;
+
+	if (!contain_mutable_functions((Node *) predicate))
+		return predicate;
+
+	conditions = list_copy(make_ands_implicit(predicate));
+	foreach (cell, conditions)
+	{
+		CoalesceExpr *wrapper;
+
+		if (!contain_mutable_functions(lfirst(cell)))
+			continue;
+		wrapper = makeNode(CoalesceExpr);
+		wrapper->coalescetype = BOOLOID;
+		wrapper->args = list_make2(lfirst(cell), makeBoolConst(false, false));
+		wrapper->location = -1;
+		lfirst(cell) = wrapper;
+	}
+	return make_ands_explicit(conditions);
+}
+
+/* Builds an ExprState; a callback for eval_scope_run(). */
+static void
+build_state(void *arg)
+{
+	StateRequest *request = arg;
+	Expr *expr = copyObject(request->expression->planned);
+
+	convert_saop_to_hashed_saop((Node *) expr);
+	request->expression->state = request->is_predicate && is_andclause(expr)
+									 ? ExecInitQual(((BoolExpr *) expr)->args, NULL)
+									 : ExecInitExpr(expr, NULL);
+}
+
+/* Sets "state".  That plans the constraints of domains, so it runs functions too. */
+static void
+initialize_state(CompiledExpr *expression, bool is_predicate)
+{
+	int settings_level = fixed_gucs_push();
+
+	eval_scope_run(&expression->scope, build_state, &(StateRequest){expression, is_predicate});
+	fixed_gucs_pop(settings_level);
+}
+
+/* Simplifies an expression, and chooses the cheapest way to evaluate it. */
 static void
 compile(CompiledExpr *expression, Expr *expr, EvalContext *context, bool is_predicate)
 {
 	*expression = (CompiledExpr){.context = context};
 	get_typlenbyval(exprType((Node *) expr), &expression->length, &expression->by_value);
-	expression->planned = expr_check_and_plan(expr);
+	expression->planned = expr_simplify_with_scope(expr, context->options, &expression->scope);
 	expression->inputs = expr_input_columns(expression->planned);
 	if (IsA(expression->planned, Var))
 	{
@@ -117,45 +193,55 @@ compile(CompiledExpr *expression, Expr *expr, EvalContext *context, bool is_pred
 	}
 
 	expression->may_raise = may_raise((Node *) expression->planned, NULL);
-	expr = copyObject(expression->planned);
-	convert_saop_to_hashed_saop((Node *) expr);
-	expression->state = is_predicate && is_andclause(expr)
-							? ExecInitQual(((BoolExpr *) expr)->args, NULL)
-							: ExecInitExpr(expr, NULL);
-	prepare_comparison(expression); /* after that has checked for EXECUTE */
+	expression->scoped = expression->scope.time_zone != NULL || expression->scope.restricted ||
+						 expression->scope.rowtypes != NIL;
+	initialize_state(expression, is_predicate);
+	prepare_comparison(expression); /* only now, as ExecInitExpr() checks for EXECUTE */
 }
 
-/* Compiling evaluates constant parts, so it runs under the same settings. */
-static void
-compile_under_fixed_gucs(CompiledExpr *expression, Expr *expr, EvalContext *context,
-						 bool is_predicate)
-{
-	int settings_level = fixed_gucs_push();
-
-	compile(expression, expr, context, is_predicate);
-	fixed_gucs_pop(settings_level);
-}
-
+/* Compiles an output column or a route, in the current memory context. */
 void
 expr_compile(CompiledExpr *expression, Expr *expr, EvalContext *context)
 {
-	if (IsA(expr, Var))
-		compile(expression, expr, context, false);
-	else
-		compile_under_fixed_gucs(expression, expr, context, false);
+	compile(expression, expr, context, false);
 }
 
 /*
- * As in WHERE, and unlike AND, a condition that is NULL ends the evaluation.  So
- * a row that one kind of rule hides cannot make the next one raise an error.
+ * Compiles a filter.  As in WHERE, and unlike AND, a condition that is NULL ends
+ * the evaluation, so a row that one kind of rule hides cannot make the next one
+ * raise an error.  The resulting "planned" is safe to give to the planner.
  */
 void
 expr_compile_predicate(CompiledExpr *expression, Expr *expr, EvalContext *context)
 {
-	compile_under_fixed_gucs(expression, expr, context, true);
+	compile(expression, expr, context, true);
+	expression->planned = hide_stable_conditions(expression->planned);
 }
 
-/* The columns that it reads and that the new row has only TOAST pointers for. */
+/* Runs the interpreter; a callback for eval_scope_run(). */
+static void
+run_interpreter(void *arg)
+{
+	ScopedEvaluation *evaluation = arg;
+	const CompiledExpr *expression = evaluation->expression;
+
+	evaluation->value =
+		ExecEvalExpr(expression->state, &expression->context->econtext, &evaluation->isnull);
+}
+
+/* The part of expr_evaluate() for an expression that needs an EvalScope. */
+Cell
+expr_evaluate_in_scope(const CompiledExpr *expression, TupleTableSlot *row)
+{
+	ScopedEvaluation evaluation = {.expression = expression};
+
+	Assert(expression->scoped);
+	expression->context->econtext.ecxt_scantuple = row;
+	eval_scope_run(&expression->scope, run_interpreter, &evaluation);
+	return (Cell){evaluation.value, evaluation.isnull ? CELL_NULL : CELL_VALUE};
+}
+
+/* Returns the columns that it reads and that the new row has only TOAST pointers for. */
 Bitmapset *
 expr_unknown_inputs(const CompiledExpr *expression, const Change *change)
 {
@@ -169,7 +255,7 @@ expr_unknown_inputs(const CompiledExpr *expression, const Change *change)
 	return unknown;
 }
 
-/* By image, because a copy can tell 1.0 from 1.00. */
+/* Are two results known to be equal?  By image, because a copy can tell 1.0 from 1.00. */
 bool
 expr_same_result(const CompiledExpr *expression, Cell a, Cell b)
 {

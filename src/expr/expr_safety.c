@@ -4,14 +4,18 @@
  *
  * Decoding runs under a historic snapshot in which only the catalogs can be
  * read, and must give the same result each time that it reads the same WAL.
- * So an expression may not run a user's SQL or PL code, lock a table, or
- * depend on the clock or the session.  Whatever is not listed here is refused.
+ * So an expression may not run SQL or PL code, lock a table, or depend on the
+ * clock or the session.  Node types that are not listed here are refused.
+ *
+ * Besides the functions that the tree names, we check those that the server
+ * looks up as it evaluates: a domain's constraints, casts to json, and the
+ * support functions of operator classes.  An SQL function is judged by the
+ * expression that expr_inline.c puts in its place.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
@@ -20,32 +24,43 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
-#include "utils/syscache.h"
 
+#include "expr/expr_inline.h"
 #include "expr/expr_safety.h"
-#include "expr/stable_functions.h"
-#include "lookup/invalidation.h"
+#include "expr/function_safety.h"
+#include "lookup/rowtype_cache.h"
 #include "lookup/type_components.h"
 
-typedef struct Vetting
+/* What the walker does at a call of an SQL function. */
+typedef enum SqlCalls
+{
+	SQL_CALLS_INLINE, /* check what it expands to */
+	SQL_CALLS_SKIP, /* check only its arguments; an enclosing call is being expanded */
+	SQL_CALLS_REFUSE, /* whatever could be inlined has been */
+} SqlCalls;
+
+/* Each level of the walk has its own copy. */
+typedef struct SafetyContext
 {
 	ParseState *pstate;
 	int location; /* of the nearest enclosing node that has one */
-	bool planned; /* built-in SQL functions should have been inlined */
+	bool outside_text; /* the nodes come from the catalogs, so keep "location" */
 	bool in_domain_check;
-} Vetting;
+	bool planned;
+	SqlCalls sql_calls;
+	ExprNeeds *needs; /* the result, shared by all levels */
+} SafetyContext;
 
-static bool vet_node(Node *node, void *arg);
-static void vet_function(const Vetting *vetting, Oid function, List *args);
+static bool check_node(Node *node, void *arg);
+static void check_function(const SafetyContext *context, Oid function, List *args);
 
+/* Raises the error for something that a rule may not contain. */
 void
 expr_refuse(ParseState *pstate, int location, const char *construct, const char *hint)
 {
-	bool located = pstate != NULL && location >= 0;
+	bool located = pstate != NULL && pstate->p_sourcetext != NULL && location >= 0;
 
 	ereport(ERROR,
 			errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -57,49 +72,67 @@ expr_refuse(ParseState *pstate, int location, const char *construct, const char 
 			parser_errposition(pstate, location));
 }
 
+/* Refuses the current node, or the domain whose constraint it is part of. */
 static void
-refuse(const Vetting *vetting, const char *construct, const char *hint)
+refuse(const SafetyContext *context, const char *construct, const char *hint)
 {
-	if (vetting->in_domain_check)
-		expr_refuse(vetting->pstate,
-					vetting->location,
+	if (context->in_domain_check)
+		expr_refuse(context->pstate,
+					context->location,
 					psprintf("a domain whose CHECK uses %s", construct),
 					"Cast to the domain's base type instead.");
-	expr_refuse(vetting->pstate, vetting->location, construct, hint);
+	expr_refuse(context->pstate, context->location, construct, hint);
 }
 
-/* The server locks a table to look into a value of its row type. */
-void
+/*
+ * Checks a type whose values the server may look into, and returns the composite
+ * types within it, for rowtypes_call_unlocked().  A table's row type is refused,
+ * since it changes with every ALTER TABLE.
+ */
+List *
 expr_check_operand_type(ParseState *pstate, int location, Oid type)
 {
+	List *rowtypes;
 	ListCell *cell;
 
 	if (type < FirstGenbkiObjectId && !OidIsValid(get_typ_typrelid(type)))
-		return;
-	foreach (cell, type_components(type))
-	{
-		Oid relid = get_typ_typrelid(lfirst_oid(cell));
-
-		if (OidIsValid(relid) && get_rel_relkind(relid) != RELKIND_COMPOSITE_TYPE)
+		return NIL;
+	rowtypes = rowtypes_append(NIL, type);
+	foreach (cell, rowtypes)
+		if (get_rel_relkind(get_typ_typrelid(lfirst_oid(cell))) != RELKIND_COMPOSITE_TYPE)
 			expr_refuse(pstate,
 						location,
 						psprintf("an expression on row type %s", format_type_be(lfirst_oid(cell))),
 						"Output the column as it is, or declare its type with CREATE TYPE.");
-	}
+	return rowtypes;
 }
 
+/* Checks the type of a value within the expression, and notes its composite types. */
 static void
-vet_cast(const Vetting *vetting, Oid from, Oid to)
+check_operand_type(const SafetyContext *context, Oid type)
+{
+	context->needs->rowtypes =
+		list_concat_unique_oid(context->needs->rowtypes,
+							   expr_check_operand_type(context->pstate, context->location, type));
+}
+
+/* Checks the cast that to_json() and its kin would find for a user's type. */
+static void
+check_json_cast(const SafetyContext *context, Oid type)
 {
 	Oid function;
 
-	if (find_coercion_pathway(to, from, COERCION_EXPLICIT, &function) == COERCION_PATH_FUNC)
-		vet_function(vetting, function, NIL);
+	if (type >= FirstNormalObjectId &&
+		find_coercion_pathway(JSONOID, type, COERCION_EXPLICIT, &function) == COERCION_PATH_FUNC)
+		check_function(context, function, NIL);
 }
 
-/* Output functions are all C, and pinned settings make most of them constant. */
+/*
+ * Checks a value that is converted to text or JSON.  Output functions are all
+ * written in C, and the fixed settings make most of them constant.
+ */
 static void
-vet_printed(const Vetting *vetting, Node *value, StableReason how)
+check_output(const SafetyContext *context, Node *value, FunctionDependency how)
 {
 	Oid type = exprType(value);
 	ListCell *cell;
@@ -108,334 +141,297 @@ vet_printed(const Vetting *vetting, Node *value, StableReason how)
 	{
 		check_stack_depth();
 		foreach (cell, ((RowExpr *) value)->args)
-			vet_printed(vetting, lfirst(cell), how);
+			check_output(context, lfirst(cell), how);
 		return;
 	}
 
 	if (type == RECORDOID || type == RECORDARRAYOID || type_output_depends_on_session(type))
-		refuse(vetting,
+		refuse(context,
 			   psprintf("converting type %s to text", format_type_be(type)),
 			   "Output the value as it is.");
-	if (how == STABLE_CASTS_TO_TEXT)
-		vet_cast(vetting, type, TEXTOID);
-	if (how == STABLE_CASTS_TO_JSON)
+	if (type_contains(type, TIMESTAMPTZOID))
+		context->needs->time_zone = true;
+	if (how == DEPENDS_ON_JSON_OUTPUT)
 		foreach (cell, type_components(type))
-			if (lfirst_oid(cell) >= FirstNormalObjectId)
-				vet_cast(vetting, lfirst_oid(cell), JSONOID);
+			check_json_cast(context, lfirst_oid(cell));
 }
 
-static const char *
-mutable_function_hint(Form_pg_proc form)
-{
-	for (int i = 0; i < form->pronargs; i++)
-		if (form->proargtypes.values[i] == TIMESTAMPTZOID || form->prorettype == TIMESTAMPTZOID)
-			return "If it depends on the time zone, apply AT TIME ZONE 'UTC' to its argument first, or cast a date to timestamp.";
-	return "Use a constant, or store the value in a column.";
-}
-
-/* For functions that the server finds through an operator class. */
+/* Checks functions that the server finds through an operator class. */
 static void
-vet_support(const Vetting *vetting, List *functions)
+check_support_functions(const SafetyContext *context, List *functions)
 {
 	ListCell *cell;
 
 	foreach (cell, functions)
 		if (lfirst_oid(cell) >= FirstNormalObjectId)
-			vet_function(vetting, lfirst_oid(cell), NIL);
+			check_function(context, lfirst_oid(cell), NIL);
 }
 
-/* A function that takes any array, range or row may compare what is in it. */
-static bool
-is_generic(Form_pg_proc form)
-{
-	for (int i = 0; i < form->pronargs; i++)
-		if (form->proargtypes.values[i] == RECORDOID ||
-			(IsPolymorphicType(form->proargtypes.values[i]) &&
-			 form->proargtypes.values[i] != ANYENUMOID))
-			return true;
-	return false;
-}
-
+/* Checks the functions that would compare or hash these values. */
 static void
-vet_compared(const Vetting *vetting, List *values)
+check_comparators(const SafetyContext *context, List *values)
 {
 	ListCell *cell;
 
 	foreach (cell, values)
-		vet_support(vetting, type_comparators(exprType(lfirst(cell))));
+		check_support_functions(context, type_comparators(exprType(lfirst(cell))));
 }
 
-/* An anonymous row's type does not tell what is in it. */
-static void
-vet_row(const Vetting *vetting, RowExpr *row)
+/* Might the function take the name of a zone, as AT TIME ZONE does? */
+static bool
+may_take_zone_name(Oid function, List *args)
 {
-	if (row->row_typeid == RECORDOID)
-		vet_compared(vetting, row->args);
-}
-
-static Node *
-default_arguments(HeapTuple function)
-{
-	bool isnull;
-	Datum stored = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proargdefaults, &isnull);
-
-	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
-}
-
-static void
-vet_function(const Vetting *vetting, Oid function, List *args)
-{
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	StableReason excuse = stable_function_reason(function, args);
-	const char *kind = NULL;
-	const char *hint = NULL;
-	Form_pg_proc form;
-	Node *defaults;
-	bool generic;
+	bool takes_text = false;
+	bool takes_time = false;
 	ListCell *cell;
 
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", function);
-	form = (Form_pg_proc) GETSTRUCT(tuple);
-	inval_depend_on_function(function);
+	foreach (cell, args)
+	{
+		Oid type = getBaseType(exprType(lfirst(cell)));
 
-	if (form->prolang != INTERNALlanguageId && form->prolang != ClanguageId &&
-		(function >= FirstGenbkiObjectId || vetting->planned))
-	{
-		kind = psprintf("%s function", get_language_name(form->prolang, false));
-		hint = "Write out its expression in the rule, or store its result in a generated column.";
+		takes_text |= type == TEXTOID;
+		takes_time |= TypeCategory(type) == TYPCATEGORY_DATETIME;
 	}
-	else if (form->proretset)
-	{
-		kind = "set-returning function";
-		hint = "Output the array or document whole.";
-	}
-	else if (form->provolatile != PROVOLATILE_IMMUTABLE && excuse == STABLE_NONE)
-	{
-		kind = form->provolatile == PROVOLATILE_STABLE ? "stable function" : "volatile function";
-		hint = mutable_function_hint(form);
-	}
-	else if (function == F_SATISFIES_HASH_PARTITION)
-	{
-		kind = "table-locking function";
-		hint = "Name the partition instead.";
-	}
-	defaults = list_length(args) < form->pronargs ? default_arguments(tuple) : NULL;
-	generic = is_generic(form);
-	ReleaseSysCache(tuple);
+	return takes_text && (takes_time || get_func_rettype(function) == DATEOID);
+}
 
-	if (kind != NULL)
-		refuse(vetting, psprintf("%s %s", kind, format_procedure(function)), hint);
-	if (excuse > STABLE_CONSTANT)
+/* Checks a function, and the further functions that it would call. */
+static void
+check_function(const SafetyContext *context, Oid function, List *args)
+{
+	FunctionSafety safety = function_safety(function, args);
+	ListCell *cell;
+
+	if (safety.refused_as != NULL)
+		refuse(context,
+			   psprintf("%s %s", safety.refused_as, format_procedure(function)),
+			   safety.hint);
+
+	context->needs->restriction |= function >= FirstNormalObjectId;
+	context->needs->time_zone |= safety.dependency == DEPENDS_ON_TIME_ZONE;
+	context->needs->abbreviations |= may_take_zone_name(function, args);
+
+	if (safety.dependency == DEPENDS_ON_TEXT_OUTPUT || safety.dependency == DEPENDS_ON_JSON_OUTPUT)
 		foreach (cell, args)
-			vet_printed(vetting, lfirst(cell), excuse);
-	else if (generic)
-		vet_compared(vetting, args);
-	(void) vet_node(defaults, unconstify(Vetting *, vetting));
+			check_output(context, lfirst(cell), safety.dependency);
+	else if (safety.polymorphic)
+		check_comparators(context, args);
+	(void) check_node(safety.default_args, unconstify(SafetyContext *, context));
 }
 
+/* Checks the constraints of a domain, as they are stored or as they are planned. */
 static void
-vet_domain(const Vetting *vetting, Oid type)
+check_constraints(const SafetyContext *context, Node *constraints, SqlCalls sql_calls)
 {
-	Vetting inner = *vetting;
-	Expr *checks = (Expr *) type_domain_checks(type);
+	SafetyContext inner = *context;
 
+	inner.outside_text = true;
 	inner.in_domain_check = true;
-	inner.planned = false;
-	(void) vet_node((Node *) checks, &inner);
-	inner.planned = true;
-	if (checks != NULL && vetting->planned)
-		(void) vet_node((Node *) expression_planner(checks), &inner);
+	inner.planned = sql_calls == SQL_CALLS_REFUSE;
+	inner.sql_calls = sql_calls;
+	(void) check_node(constraints, &inner);
 }
 
-/* Reading a value from text checks its domains, and orders its ranges' bounds. */
+/* Checks a coercion to a domain, whose constraints the type cache plans by itself. */
 static void
-vet_read_from_text(const Vetting *vetting, Oid type)
+check_domain(const SafetyContext *context, Oid type)
+{
+	Expr *constraints = (Expr *) type_domain_checks(type);
+
+	if (constraints == NULL)
+		return;
+	check_constraints(context, (Node *) constraints, SQL_CALLS_INLINE);
+	if (context->planned)
+		check_constraints(context, (Node *) expression_planner(constraints), SQL_CALLS_REFUSE);
+}
+
+/* Checks what a type's input function runs: domain constraints and range comparisons. */
+static void
+check_input(const SafetyContext *context, Oid type)
 {
 	ListCell *cell;
 
-	expr_check_operand_type(vetting->pstate, vetting->location, type);
+	check_operand_type(context, type);
 	foreach (cell, type_components(type))
 	{
-		vet_domain(vetting, lfirst_oid(cell));
+		check_domain(context, lfirst_oid(cell));
 		if (type_is_range(lfirst_oid(cell)))
-			vet_support(vetting, type_comparators(lfirst_oid(cell)));
+			check_support_functions(context, type_comparators(lfirst_oid(cell)));
 	}
 }
 
-/* There a domain's CHECKs are planned as rows come, when no SQL function can run. */
-static void
-vet_built_from_text(const Vetting *vetting, Oid type)
+/* Checks a type's input function.  This must precede its call on a literal. */
+ExprNeeds
+expr_check_input_type(ParseState *pstate, int location, Oid type)
 {
-	Vetting inner = *vetting;
-	ListCell *cell;
+	ExprNeeds needs = {0};
+	SafetyContext context = {.pstate = pstate, .location = location, .needs = &needs};
 
-	vet_read_from_text(vetting, type);
-	inner.in_domain_check = true;
-	inner.planned = true;
-	foreach (cell, type_components(type))
-		(void) vet_node((Node *) type_domain_checks(lfirst_oid(cell)), &inner);
+	check_input(&context, type);
+	return needs;
 }
 
+/*
+ * Checks an input function that runs for each row.  It plans the constraints of
+ * domains only then, when not even a built-in SQL function can be executed.
+ */
 static void
-vet_call(const Vetting *vetting, Oid function, List *args, Oid result)
+check_input_per_row(const SafetyContext *context, Oid type)
 {
-	vet_function(vetting, function, args);
+	ListCell *cell;
+
+	check_input(context, type);
+	foreach (cell, type_components(type))
+		check_constraints(context, (Node *) type_domain_checks(lfirst_oid(cell)), SQL_CALLS_REFUSE);
+}
+
+/* Checks a call, and what it takes to build its result. */
+static void
+check_call(const SafetyContext *context, Oid function, List *args, Oid result)
+{
+	check_function(context, function, args);
 
 	/* An extension may fill a row from text, as hstore's populate_record() does. */
 	if (function >= FirstNormalObjectId)
-		vet_built_from_text(vetting, result);
+		check_input_per_row(context, result);
 
 	/* A range's constructor compares its bounds. */
 	if (type_is_range(result))
-		vet_support(vetting, type_comparators(result));
+		check_support_functions(context, type_comparators(result));
 }
 
-/* Lists of constants, and many views on a table, are looked up by hash. */
+/* Checks an operator with its hash functions, which long IN lists and the filter index use. */
 static void
-vet_operator(const Vetting *vetting, Oid opno, List *args, Oid result)
+check_operator(const SafetyContext *context, Oid opno, List *args, Oid result)
 {
 	RegProcedure left;
 	RegProcedure right;
 
-	vet_call(vetting, get_opcode(opno), args, result);
+	check_call(context, get_opcode(opno), args, result);
 	if (get_op_hash_functions(opno, &left, &right))
-		vet_support(vetting, list_make2_oid(left, right));
+		check_support_functions(context, list_make2_oid(left, right));
 }
 
-/* A row's text could say 'now', so only immutable input functions will do. */
+/*
+ * Checks a cast through text.  A row's text could say 'now', so the input
+ * function must be immutable; that of interval depends only on IntervalStyle.
+ */
 static void
-vet_io_cast(const Vetting *vetting, CoerceViaIO *cast)
+check_io_cast(const SafetyContext *context, CoerceViaIO *cast)
 {
 	ListCell *cell;
 
-	vet_printed(vetting, (Node *) cast->arg, STABLE_PRINTS);
-	vet_built_from_text(vetting, cast->resulttype);
+	check_output(context, (Node *) cast->arg, DEPENDS_ON_TEXT_OUTPUT);
+	check_input_per_row(context, cast->resulttype);
 	foreach (cell, type_components(cast->resulttype))
 	{
 		Oid type = lfirst_oid(cell);
 		Oid input;
 		Oid parameter;
 
+		if (get_typtype(type) != TYPTYPE_BASE || type_is_array(type) || type == INTERVALOID)
+			continue;
 		getTypeInputInfo(type, &input, &parameter);
-		if (get_typtype(type) == TYPTYPE_BASE && !type_is_array(type) &&
-			func_volatile(input) != PROVOLATILE_IMMUTABLE)
-			refuse(vetting,
-				   psprintf("a cast from text to %s", format_type_be(type)),
-				   "Store the value in a column of that type, or keep it as text.");
+		context->needs->restriction |= input >= FirstNormalObjectId;
+		if (func_volatile(input) != PROVOLATILE_IMMUTABLE)
+			refuse(
+				context,
+				psprintf("a cast from text to %s", format_type_be(type)),
+				TypeCategory(type) == TYPCATEGORY_DATETIME
+					? "Use to_date() or to_timestamp() with a pattern, as in to_date(born, 'YYYY-MM-DD')."
+					: "Store the value in a column of that type, or keep it as text.");
 	}
 }
 
-static bool
-names_a_moment(const char *literal)
-{
-	static const char *const moments[] = {"now", "today", "tomorrow", "yesterday"};
-	char *lower = asc_tolower(literal, strlen(literal));
-
-	for (size_t i = 0; i < lengthof(moments); i++)
-		for (const char *at = lower; (at = strstr(at, moments[i])) != NULL; at++)
-			if ((at == lower || !isalpha((unsigned char) at[-1])) &&
-				!isalpha((unsigned char) at[strlen(moments[i])]))
-				return true;
-	return false;
-}
-
-/* Must precede the call of the type's input function. */
-void
-expr_check_literal(ParseState *pstate, int location, Oid type, const char *literal)
-{
-	Vetting vetting = {.pstate = pstate, .location = location};
-	ListCell *cell;
-
-	vet_read_from_text(&vetting, type);
-	foreach (cell, type_components(type))
-		if (TypeCategory(lfirst_oid(cell)) == TYPCATEGORY_DATETIME && names_a_moment(literal))
-			refuse(&vetting,
-				   psprintf("the changing literal '%s'", literal),
-				   "Write out the date or time.");
-}
-
+/* Checks a comparison such as (a, b) < (1, 2), which runs btree support functions. */
 static void
-vet_row_comparison(const Vetting *vetting, RowCompareExpr *comparison)
+check_row_comparison(const SafetyContext *context, RowCompareExpr *comparison)
 {
 	ListCell *cell;
 
 	foreach (cell, comparison->opnos)
-		vet_function(vetting, get_opcode(lfirst_oid(cell)), NIL);
+		check_function(context, get_opcode(lfirst_oid(cell)), NIL);
 	foreach (cell, comparison->opfamilies)
-		vet_support(vetting, opfamily_functions(NIL, lfirst_oid(cell)));
-	vet_compared(vetting, comparison->largs);
+		check_support_functions(context, opfamily_functions(NIL, lfirst_oid(cell)));
+	check_comparators(context, comparison->largs);
 }
 
+/* Refuses a node of a type that is not allowed. */
 static void
-refuse_node(const Vetting *vetting, Node *node)
+refuse_node(const SafetyContext *context, Node *node)
 {
 	switch (nodeTag(node))
 	{
 		case T_Aggref:
-			refuse(vetting,
+			refuse(context,
 				   psprintf("aggregate function %s", format_procedure(((Aggref *) node)->aggfnoid)),
 				   "Stream the rows, and aggregate them in the copy.");
 			break;
 		case T_SubLink:
-			refuse(vetting,
+			refuse(context,
 				   "a subquery",
 				   "List the values, or store what it looks up in a column of the table.");
 			break;
 		case T_SQLValueFunction:
-			refuse(vetting,
+			refuse(context,
 				   "a session value such as CURRENT_DATE or CURRENT_USER",
 				   "Use a constant, or store the value in a column.");
 			break;
 		default:
-			refuse(vetting,
+			refuse(context,
 				   "this kind of expression",
 				   "Use columns, constants, operators and immutable functions.");
 	}
 }
 
+/* Checks a node without its children. */
 static void
-vet_own_part(const Vetting *vetting, Node *node)
+check_node_alone(const SafetyContext *context, Node *node)
 {
 	switch (nodeTag(node))
 	{
 		case T_Var:
 			if (((Var *) node)->varattno <= 0)
-				refuse(vetting,
+				refuse(context,
 					   ((Var *) node)->varattno == 0 ? "a whole-row reference" : "a system column",
 					   "Name the table's own columns.");
 			break;
 		case T_FuncExpr:
-			vet_call(vetting,
-					 ((FuncExpr *) node)->funcid,
-					 ((FuncExpr *) node)->args,
-					 exprType(node));
+			check_call(context,
+					   ((FuncExpr *) node)->funcid,
+					   ((FuncExpr *) node)->args,
+					   exprType(node));
 			break;
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_NullIfExpr:
-			vet_operator(vetting, ((OpExpr *) node)->opno, ((OpExpr *) node)->args, exprType(node));
+			check_operator(context,
+						   ((OpExpr *) node)->opno,
+						   ((OpExpr *) node)->args,
+						   exprType(node));
 			break;
 		case T_ScalarArrayOpExpr:
-			vet_operator(vetting,
-						 ((ScalarArrayOpExpr *) node)->opno,
-						 ((ScalarArrayOpExpr *) node)->args,
-						 BOOLOID);
+			check_operator(context,
+						   ((ScalarArrayOpExpr *) node)->opno,
+						   ((ScalarArrayOpExpr *) node)->args,
+						   BOOLOID);
 			break;
 		case T_MinMaxExpr:
-			vet_compared(vetting, ((MinMaxExpr *) node)->args);
+			check_comparators(context, ((MinMaxExpr *) node)->args);
 			break;
 		case T_RowExpr:
-			vet_row(vetting, (RowExpr *) node);
+			/* Whoever compares an anonymous row cannot tell from its type what is in it. */
+			if (((RowExpr *) node)->row_typeid == RECORDOID)
+				check_comparators(context, ((RowExpr *) node)->args);
 			break;
 		case T_RowCompareExpr:
-			vet_row_comparison(vetting, (RowCompareExpr *) node);
+			check_row_comparison(context, (RowCompareExpr *) node);
 			break;
 		case T_CoerceViaIO:
-			vet_io_cast(vetting, (CoerceViaIO *) node);
+			check_io_cast(context, (CoerceViaIO *) node);
 			break;
 		case T_CoerceToDomain:
-			vet_domain(vetting, ((CoerceToDomain *) node)->resulttype);
+			check_domain(context, ((CoerceToDomain *) node)->resulttype);
 			break;
 		case T_ArrayCoerceExpr:
 		case T_ArrayExpr:
@@ -454,82 +450,118 @@ vet_own_part(const Vetting *vetting, Node *node)
 		case T_SubscriptingRef:
 			break;
 		default:
-			refuse_node(vetting, node);
+			refuse_node(context, node);
 	}
 }
 
-/* An operator's own position, where exprLocation() gives its operand's. */
+/* An error context callback that names the SQL function being checked. */
+static void
+name_function_in_error(void *name)
+{
+	errcontext("SQL function %s", (const char *) name);
+}
+
+/* Checks a call of an SQL function: its arguments as written, and then its expansion. */
+static void
+check_sql_call(const SafetyContext *context, Node *call, Oid function)
+{
+	SafetyContext inner = *context;
+	ErrorContextCallback callback = {.previous = error_context_stack,
+									 .callback = name_function_in_error};
+
+	/* The type cache would plan a constraint without us, and so analyze the body. */
+	if (context->in_domain_check && function >= FirstGenbkiObjectId)
+		check_function(context, function, NIL);
+
+	inner.sql_calls = SQL_CALLS_SKIP;
+	(void) expression_tree_walker(call, check_node, &inner);
+	if (context->sql_calls == SQL_CALLS_SKIP)
+		return;
+
+	callback.arg = format_procedure(function);
+	error_context_stack = &callback;
+	inner.sql_calls = SQL_CALLS_REFUSE;
+	inner.outside_text = true;
+	(void) check_node((Node *) expr_inline_functions((Expr *) call, NULL), &inner);
+	error_context_stack = callback.previous;
+}
+
+/* Returns where an error should point.  For an operator exprLocation() gives its operand. */
 static int
-own_location(const Node *node)
+error_location(const Node *node)
 {
-	switch (nodeTag(node))
-	{
-		case T_FuncExpr:
-			return ((const FuncExpr *) node)->location;
-		case T_OpExpr:
-			return ((const OpExpr *) node)->location;
-		case T_SubLink:
-			return ((const SubLink *) node)->location;
-		default:
-			return -1;
-	}
+	int location = -1;
+
+	if (IsA(node, FuncExpr))
+		location = ((const FuncExpr *) node)->location;
+	else if (IsA(node, OpExpr))
+		location = ((const OpExpr *) node)->location;
+	else if (IsA(node, SubLink))
+		location = ((const SubLink *) node)->location;
+	return location >= 0 ? location : exprLocation(node);
 }
 
+/* The tree walker.  It raises an error or returns false. */
 static bool
-vet_node(Node *node, void *arg)
+check_node(Node *node, void *arg)
 {
-	Vetting vetting = *(Vetting *) arg;
+	SafetyContext context = *(SafetyContext *) arg;
+	Oid sql_function;
 	bool operands_first;
 
 	if (node == NULL || IsA(node, List))
-		return expression_tree_walker(node, vet_node, &vetting);
+		return expression_tree_walker(node, check_node, &context);
 	CHECK_FOR_INTERRUPTS();
-	if (vetting.pstate != NULL && !vetting.in_domain_check)
-	{
-		int location = own_location(node) >= 0 ? own_location(node) : exprLocation(node);
+	if (context.pstate != NULL && !context.outside_text && error_location(node) >= 0)
+		context.location = error_location(node);
 
-		if (location >= 0)
-			vetting.location = location;
+	sql_function = context.sql_calls != SQL_CALLS_REFUSE ? expr_sql_function(node) : InvalidOid;
+	if (OidIsValid(sql_function))
+	{
+		check_sql_call(&context, node, sql_function);
+		return false;
 	}
 
 	/* In now() - interval '1 day' it is now() that should be named. */
 	operands_first = IsA(node, OpExpr);
 	if (operands_first)
-		(void) expression_tree_walker(node, vet_node, &vetting);
-	vet_own_part(&vetting, node);
-	expr_check_operand_type(vetting.pstate, vetting.location, exprType(node));
-	return !operands_first && expression_tree_walker(node, vet_node, &vetting);
+		(void) expression_tree_walker(node, check_node, &context);
+	check_node_alone(&context, node);
+	check_operand_type(&context, exprType(node));
+	return !operands_first && expression_tree_walker(node, check_node, &context);
 }
 
-static void
-vet_tree(ParseState *pstate, Node *expr, bool planned)
+/* Checks a whole expression. */
+static ExprNeeds
+check_tree(ParseState *pstate, Node *expr, bool planned)
 {
-	Vetting vetting = {.pstate = pstate, .location = -1, .planned = planned};
+	ExprNeeds needs = {0};
+	SafetyContext context = {
+		.pstate = pstate,
+		.location = -1,
+		.planned = planned,
+		.sql_calls = planned ? SQL_CALLS_REFUSE : SQL_CALLS_INLINE,
+		.needs = &needs,
+	};
 
 	/* A bare column is not looked into, so it may be of any type. */
 	if (expr != NULL && IsA(expr, Var))
-		vet_own_part(&vetting, expr);
+		check_node_alone(&context, expr);
 	else
-		(void) vet_node(expr, &vetting);
+		(void) check_node(expr, &context);
+	return needs;
 }
 
-void
+/* Refuses an unsafe expression.  This must precede planning, which runs functions. */
+ExprNeeds
 expr_check_safety(ParseState *pstate, Node *expr)
 {
-	vet_tree(pstate, expr, false);
+	return check_tree(pstate, expr, false);
 }
 
-/*
- * Planning runs functions on constants, so vetting comes first.  It also brings
- * in the bodies of built-in SQL functions, so vetting comes again.
- */
-Expr *
-expr_check_and_plan(Expr *expr)
+/* Checks again after planning, which can bring in other functions, such as a negator's. */
+ExprNeeds
+expr_check_planned(Expr *expr)
 {
-	vet_tree(NULL, (Node *) expr, false);
-	if (IsA(expr, Var))
-		return expr;
-	expr = expression_planner(expr);
-	vet_tree(NULL, (Node *) expr, true);
-	return expr;
+	return check_tree(NULL, (Node *) expr, true);
 }

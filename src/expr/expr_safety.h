@@ -8,12 +8,21 @@
 #include "nodes/parsenodes.h"
 #include "parser/parse_node.h"
 
+/* What a safe expression needs from its surroundings; see eval_scope.c. */
+typedef struct ExprNeeds
+{
+	bool time_zone; /* its result depends on the current zone */
+	bool abbreviations; /* it may look up a zone's abbreviation */
+	bool restriction; /* it calls an extension's code */
+	List *rowtypes; /* OIDs of the composite types that it handles */
+} ExprNeeds;
+
 /* "pstate" supplies positions in the rule's text, and is NULL without one. */
 extern void expr_refuse(ParseState *pstate, int location, const char *construct,
 						const char *hint) pg_attribute_cold;
-extern void expr_check_safety(ParseState *pstate, Node *expr);
-extern void expr_check_literal(ParseState *pstate, int location, Oid type, const char *literal);
-extern void expr_check_operand_type(ParseState *pstate, int location, Oid type);
-extern Expr *expr_check_and_plan(Expr *expr);
+extern ExprNeeds expr_check_safety(ParseState *pstate, Node *expr);
+extern ExprNeeds expr_check_planned(Expr *expr);
+extern ExprNeeds expr_check_input_type(ParseState *pstate, int location, Oid type);
+extern List *expr_check_operand_type(ParseState *pstate, int location, Oid type);
 
 #endif

@@ -14,15 +14,15 @@
 /* More than the longest rule can have without repetition. */
 #define MAX_NODES 2000000
 
-typedef struct Tally
+typedef struct SizeContext
 {
 	double nodes;
-	double copies; /* of the node in hand */
-} Tally;
+	double copies; /* that analysis will make of the current node */
+} SizeContext;
 
 static bool count_nodes(Node *node, void *arg);
 
-/* Constants are gathered into one array; anything else is compared by itself. */
+/* Counts the comparisons that IN becomes: one for all constants, and one for each other item. */
 static int
 comparisons_for(List *items)
 {
@@ -35,54 +35,56 @@ comparisons_for(List *items)
 	return Min(count + 1, list_length(items));
 }
 
+/* Counts the operands of a node that analysis will repeat so many times. */
 static bool
-count_operands(A_Expr *expr, Tally *tally, int left_copies, int right_copies)
+count_operands(A_Expr *expr, SizeContext *size, int left_copies, int right_copies)
 {
-	double copies = tally->copies;
+	double copies = size->copies;
 	bool too_many;
 
-	tally->copies = copies * left_copies;
-	too_many = count_nodes(expr->lexpr, tally);
-	tally->copies = copies * right_copies;
-	too_many = too_many || count_nodes(expr->rexpr, tally);
-	tally->copies = copies;
+	size->copies = copies * left_copies;
+	too_many = count_nodes(expr->lexpr, size);
+	size->copies = copies * right_copies;
+	too_many = too_many || count_nodes(expr->rexpr, size);
+	size->copies = copies;
 	return too_many;
 }
 
+/* A raw tree walker that returns true once the limit is passed. */
 static bool
 count_nodes(Node *node, void *arg)
 {
-	Tally *tally = arg;
+	SizeContext *size = arg;
 	A_Expr *expr = (A_Expr *) node;
 
 	if (node == NULL)
 		return false;
-	tally->nodes += tally->copies;
-	if (tally->nodes > MAX_NODES)
+	size->nodes += size->copies;
+	if (size->nodes > MAX_NODES)
 		return true;
 
 	switch (IsA(node, A_Expr) ? expr->kind : AEXPR_OP)
 	{
 		case AEXPR_BETWEEN:
 		case AEXPR_NOT_BETWEEN:
-			return count_operands(expr, tally, 2, 1);
+			return count_operands(expr, size, 2, 1);
 		case AEXPR_BETWEEN_SYM:
 		case AEXPR_NOT_BETWEEN_SYM:
-			return count_operands(expr, tally, 4, 2);
+			return count_operands(expr, size, 4, 2);
 		case AEXPR_IN:
-			return count_operands(expr, tally, comparisons_for((List *) expr->rexpr), 1);
+			return count_operands(expr, size, comparisons_for((List *) expr->rexpr), 1);
 		default:
-			return raw_expression_tree_walker(node, count_nodes, tally);
+			return raw_expression_tree_walker(node, count_nodes, size);
 	}
 }
 
-/* The depth of the raw expression must have been checked. */
+/* Refuses a raw expression that would grow too big.  Its depth must have been checked. */
 void
 expr_check_size(Node *raw)
 {
-	Tally tally = {.copies = 1};
+	SizeContext size = {.copies = 1};
 
-	if (count_nodes(raw, &tally))
+	if (count_nodes(raw, &size))
 		ereport(ERROR,
 				errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
 				errmsg("the rule is too complex"),

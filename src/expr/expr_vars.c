@@ -17,6 +17,7 @@
 #include "expr/expr_vars.h"
 #include "lookup/rel_lookup.h"
 
+/* Makes the Var for one of a table's columns. */
 Expr *
 expr_column_var(Relation relation, AttrNumber attnum)
 {
@@ -46,7 +47,7 @@ expr_map_to_leaf(Expr *expr, Oid from, Relation leaf)
 	return (Expr *) map_variable_attnos((Node *) expr, RULE_VARNO, 0, map, InvalidOid, &whole_row);
 }
 
-/* The one system column that a generated column may read. */
+/* Replaces tableoid, the one system column that a generated column may read, by its value. */
 static Node *
 fix_tableoid(Node *node, void *leaf)
 {
@@ -61,13 +62,28 @@ fix_tableoid(Node *node, void *leaf)
 	return expression_tree_mutator(node, fix_tableoid, leaf);
 }
 
+/* Gives an expression the collation of the column or call that it replaces. */
+Expr *
+expr_with_collation(Expr *expr, Oid collation)
+{
+	CollateExpr *collated;
+
+	if (!OidIsValid(collation) || collation == exprCollation((Node *) expr))
+		return expr;
+	collated = makeNode(CollateExpr);
+	collated->arg = expr;
+	collated->collOid = collation;
+	collated->location = -1;
+	return (Expr *) collated;
+}
+
+/* The tree mutator of expr_expand_virtual(). */
 static Node *
 expand_virtual(Node *node, void *arg)
 {
 	Relation leaf = arg;
 	Var *var = (Var *) node;
 	Node *definition;
-	CollateExpr *collated;
 
 	if (node == NULL)
 		return NULL;
@@ -76,22 +92,17 @@ expand_virtual(Node *node, void *arg)
 		return expression_tree_mutator(node, expand_virtual, leaf);
 
 	definition = fix_tableoid(build_column_default(leaf, var->varattno), leaf);
-	if (!OidIsValid(var->varcollid) || var->varcollid == exprCollation(definition))
-		return definition;
-	collated = makeNode(CollateExpr);
-	collated->arg = (Expr *) definition;
-	collated->collOid = var->varcollid;
-	collated->location = -1;
-	return (Node *) collated;
+	return (Node *) expr_with_collation((Expr *) definition, var->varcollid);
 }
 
-/* A virtual generated column is NULL in the WAL, so it must be computed. */
+/* Replaces virtual generated columns, which are NULL in the WAL, by their expressions. */
 Expr *
 expr_expand_virtual(Expr *expr, Relation leaf)
 {
 	return (Expr *) expand_virtual((Node *) expr, leaf);
 }
 
+/* The tree walker of expr_input_columns(). */
 static bool
 collect_inputs(Node *node, void *arg)
 {
@@ -104,7 +115,7 @@ collect_inputs(Node *node, void *arg)
 	return expression_tree_walker(node, collect_inputs, inputs);
 }
 
-/* The numbers of the columns that a vetted expression reads. */
+/* Returns the numbers of the columns that a checked expression reads. */
 Bitmapset *
 expr_input_columns(Expr *expr)
 {

@@ -14,6 +14,7 @@
 extern Expr *expr_column_var(Relation relation, AttrNumber attnum);
 extern Expr *expr_map_to_leaf(Expr *expr, Oid from, Relation leaf);
 extern Expr *expr_expand_virtual(Expr *expr, Relation leaf);
+extern Expr *expr_with_collation(Expr *expr, Oid collation);
 extern Bitmapset *expr_input_columns(Expr *expr);
 
 #endif

@@ -3,7 +3,8 @@
  *		The types that a type is made of.
  *
  * The type cache knows this too, but it locks a row type's table and runs the
- * constant parts of a domain's constraints.
+ * constant parts of a domain's constraints.  Each look-up here records that the
+ * stream depends on the types that it has read.
  */
 #include "postgres.h"
 
@@ -29,6 +30,7 @@
 #include "lookup/rel_lookup.h"
 #include "lookup/type_components.h"
 
+/* Appends the types of a composite type's fields. */
 static List *
 append_field_types(List *types, Oid relid)
 {
@@ -43,6 +45,7 @@ append_field_types(List *types, Oid relid)
 	return types;
 }
 
+/* Appends the types that a type is directly made of. */
 static List *
 append_parts(List *types, Oid type)
 {
@@ -66,7 +69,7 @@ append_parts(List *types, Oid type)
 	}
 }
 
-/* The OIDs of a type and of all that a value of it can contain. */
+/* Returns the OIDs of a type and of all that a value of it can contain. */
 List *
 type_components(Oid type)
 {
@@ -81,6 +84,14 @@ type_components(Oid type)
 	return types;
 }
 
+/* Is the type, or any that it is made of, the given one? */
+bool
+type_contains(Oid type, Oid component)
+{
+	return list_member_oid(type_components(type), component);
+}
+
+/* Appends a domain's own CHECK expressions. */
 static List *
 append_checks(List *checks, Oid domain)
 {
@@ -109,7 +120,7 @@ append_checks(List *checks, Oid domain)
 	return checks;
 }
 
-/* The CHECK expressions of a domain and of the domains beneath it. */
+/* Returns the CHECK expressions of a domain and of the domains beneath it. */
 List *
 type_domain_checks(Oid type)
 {
@@ -149,6 +160,7 @@ opfamily_functions(List *functions, Oid family)
 	return functions;
 }
 
+/* Appends the functions of an operator class's family, unless it is built in. */
 static List *
 append_class_functions(List *functions, Oid opclass)
 {
@@ -157,13 +169,14 @@ append_class_functions(List *functions, Oid opclass)
 	return opfamily_functions(functions, get_opclass_family(opclass));
 }
 
+/* Returns the operator class that orders a range's bounds, or InvalidOid for other types. */
 static Oid
 range_subtype_class(Oid range)
 {
 	return GetSysCacheOid1(RANGETYPE, Anum_pg_range_rngsubopc, ObjectIdGetDatum(range));
 }
 
-/* The functions, other than built-in ones, that compare or hash it and its parts. */
+/* Returns the functions, other than built-in ones, that compare or hash a type and its parts. */
 List *
 type_comparators(Oid type)
 {

@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 
 extern List *type_components(Oid type);
+extern bool type_contains(Oid type, Oid component);
 extern List *type_domain_checks(Oid type);
 extern List *type_comparators(Oid type);
 extern List *opfamily_functions(List *functions, Oid family);

@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "nodes/nodeFuncs.h"
+#include "common/keywords.h"
+#include "parser/scanner.h"
 
 #include "expr/expr_parse.h"
-#include "expr/expr_safety.h"
 #include "rules/source_row_filter.h"
 
 struct RowFilterSource
@@ -16,6 +16,33 @@ struct RowFilterSource
 	Node *raw;
 };
 
+/*
+ * Returns the text without the semicolons that end it, which the grammar for an
+ * expression does not take.  Only the scanner can tell them from those in a
+ * string or a comment.
+ */
+static const char *
+strip_final_semicolons(const char *text)
+{
+	core_yy_extra_type extra;
+	core_yyscan_t scanner = scanner_init(text, &extra, &ScanKeywords, ScanKeywordTokens);
+	core_YYSTYPE value;
+	YYLTYPE location;
+	int token;
+	int end = -1;
+
+	while ((token = core_yylex(&value, &location, scanner)) != 0)
+	{
+		if (token != ';')
+			end = -1;
+		else if (end < 0)
+			end = location;
+	}
+	scanner_finish(scanner);
+	return end < 0 ? text : pnstrdup(text, end);
+}
+
+/* Parses the option's text.  Its names are resolved later, for each table. */
 RowFilterSource *
 row_filter_source_create(const char *text, ParseEnv *env)
 {
@@ -24,8 +51,10 @@ row_filter_source_create(const char *text, ParseEnv *env)
 	SelectStmt *select;
 	ResTarget *target;
 
-	/* This mode reads a SELECT without its keyword, and never a second one. */
 	expr_parse_begin(&parser, env, "row-filter", text);
+	parser.text = strip_final_semicolons(text);
+
+	/* This mode reads a SELECT without its keyword, and never a second one. */
 	select =
 		castNode(SelectStmt,
 				 linitial_node(RawStmt, expr_parse_raw(&parser, RAW_PARSE_PLPGSQL_EXPR))->stmt);
@@ -44,6 +73,7 @@ row_filter_source_create(const char *text, ParseEnv *env)
 	return predicate;
 }
 
+/* Returns the filter as a checked expression on a table's columns. */
 Expr *
 row_filter_source_resolve(const RowFilterSource *predicate, Relation relation, ParseEnv *env)
 {

@@ -36,7 +36,10 @@ REFUSED_QUERIES = [
     ("SELECT id FROM t WHERE a = ^current_user::text", "CURRENT_USER"),
     ("SELECT id FROM t WHERE at > ^'Yesterday 10:00'", "changing literal"),
     ("SELECT id FROM t WHERE at <@ ^'[now,)'::tstzrange", "changing literal"),
-    ("SELECT ^date_trunc('day', at) FROM t", "stable function date_trunc"),
+    (r"""SELECT id FROM t WHERE at = ANY (^'{"n\ow"}')""", "changing literal"),
+    ("""SELECT id FROM t WHERE at <@ ^'[n"o"w,)'::tstzrange""", "changing literal"),
+    ("SELECT ^pg_walfile_name('0/1') FROM t", "server-dependent function pg_walfile_name"),
+    ("SELECT ^pg_partition_root(id) FROM t", "server-dependent function pg_partition_root"),
     ("SELECT ^to_char(at AT TIME ZONE 'UTC', 'TMMonth') FROM t", "stable function to_char"),
     ("SELECT ^a::date FROM t", "a cast from text to date"),
     ("SELECT ^concat(id::regclass) FROM t", "converting type regclass"),
@@ -55,7 +58,8 @@ def slot(db):
     db("""CREATE TABLE t (id int PRIMARY KEY, a text, at timestamptz);
           CREATE TABLE u (id int PRIMARY KEY);
           CREATE SEQUENCE s;
-          CREATE FUNCTION in_sql(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1'""")
+          CREATE FUNCTION in_sql(int) RETURNS int IMMUTABLE LANGUAGE sql
+              AS 'SELECT id FROM u'""")
     return db.slot()
 
 
