@@ -41,6 +41,7 @@ resync_decoder_create(LogicalDecodingContext *ctx, OutputState *output, TablePla
 	return decoder;
 }
 
+/* Did the resync's truncate reach the copy that this rule sends the chunk's rows to? */
 static bool
 was_emptied(const RulePlan *rule, const ResyncChunk *chunk)
 {

@@ -35,6 +35,10 @@
 
 #define DDL_RETRY_MS 100
 
+/* How long lock_by_overtaking() stays in the queue, and how often it reads the lock table. */
+#define OVERTAKE_MS 3
+#define POLLS_PER_OVERTAKE 10
+
 /* After holding writers up in vain, we leave them alone for this many times as long. */
 #define BACKOFF_FACTOR 9
 
@@ -103,15 +107,33 @@ unlock_all(List *relids, LOCKMODE mode)
 	CurrentResourceOwner = owner;
 }
 
+/*
+ * Joins the queue of a table on which we hold a lock, just long enough to overtake
+ * those who wait for us or to cancel an autovacuum.  It does so only while no
+ * application holds a conflicting lock, so that there is none to deadlock with.
+ */
+static bool
+lock_by_overtaking(Oid relid, LOCKMODE mode)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), OVERTAKE_MS);
+
+	return !resync_deadlock_check_is_due(deadline) && resync_only_queueing_helps(relid, mode) &&
+		   resync_lock_in_queue(relid, mode, deadline) == OUTCOME_GRANTED;
+}
+
 /* Waits for a lock until the deadline: in its queue when that is safe, else by polling. */
 static LockOutcome
 lock_before(Oid relid, LOCKMODE mode, TimestampTz deadline)
 {
-	while (!lock_if_free(relid, mode))
+	bool has_other_lock = resync_holds_other_lock(relid, NoLock);
+
+	for (int polls = 0; !lock_if_free(relid, mode); polls++)
 	{
+		if (has_other_lock && polls % POLLS_PER_OVERTAKE == 0 && lock_by_overtaking(relid, mode))
+			break;
 		if (GetCurrentTimestamp() >= deadline)
 			return OUTCOME_TIMED_OUT;
-		if (!resync_holds_other_lock(relid, NoLock) && !resync_deadlock_check_is_due(deadline))
+		if (!has_other_lock && !resync_deadlock_check_is_due(deadline))
 			return resync_lock_in_queue(relid, mode, deadline);
 		resync_sleep(1);
 	}

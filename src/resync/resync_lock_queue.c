@@ -8,7 +8,8 @@
  * can notice in two ways:
  *
  * - As it joins the same queue, if each of us holds a lock on the table that the
- *	 other waits for.  So we never queue for a table on which we hold a lock.
+ *	 other waits for.  So while we hold a lock on a table, we do not queue behind
+ *	 an application's transaction that holds one too.
  * - In its one deadlock check, deadlock_timeout after it began to wait.  So we
  *	 stay for less than that, and do not queue while someone's check is due.
  *
@@ -139,7 +140,6 @@ resync_lock_in_queue(Oid relid, LOCKMODE mode, TimestampTz deadline)
 	TimeoutId timer = deadlock_check_timer();
 	ErrorData *volatile error = NULL;
 
-	Assert(!resync_holds_other_lock(relid, NoLock));
 	BeginInternalSubTransaction(NULL);
 	PG_TRY();
 	{

@@ -17,6 +17,7 @@ typedef struct LockHolder
 } LockHolder;
 
 extern List *resync_conflicting_holders(List *relids, LOCKMODE mode);
+extern bool resync_only_queueing_helps(Oid relid, LOCKMODE mode);
 extern bool resync_holder_waits_for_us(const LockHolder *holder);
 
 #endif

@@ -229,6 +229,35 @@ def test_a_caller_that_has_used_the_table_never_queues(db, slot, pool):
         call.result()
 
 
+@pytest.mark.parametrize("before", ["CREATE VIEW v AS TABLE a", "INSERT INTO a VALUES (3)"])
+def test_a_caller_overtakes_ddl_that_waits_for_its_own_lock(db, slot, pool, before):
+    """Everyone else is queued behind that DDL, so waiting for a pause would stall them all."""
+    caller, migration = patient(db), db.session()
+    caller(f"BEGIN; {before}")
+    ddl = pool.submit(migration, "ALTER TABLE a ADD extra int")
+    wait_until(lambda: is_queued(db, migration), "the DDL to wait")
+    expected = caller.value("SELECT count(*) FROM a")
+    assert resync(slot, "a", session=caller) == expected
+    caller("COMMIT")
+    ddl.result()
+    assert sum(event["op"] == "insert" and "resync" in event for event in slot.read()) == expected
+
+
+def test_a_caller_overtakes_maintenance_that_waits_for_the_resync(db, slot, pool):
+    caller, writer, maintenance = patient(db), db.session(), db.session()
+    caller("BEGIN; TABLE a")
+    writer("BEGIN; INSERT INTO a VALUES (3)")
+    call = pool.submit(resync, slot, "a", session=caller)
+    wait_until_waiting(db, caller)
+    analysis = pool.submit(maintenance, "ANALYZE a")
+    wait_until(lambda: is_queued(db, maintenance), "ANALYZE to wait")
+    writer("COMMIT")
+    assert call.result() == 2
+    caller("COMMIT")
+    analysis.result()
+    assert_resynced(slot, "a")
+
+
 class Maintenance(BackgroundSessions):
     """Writes, and then asks for a stronger lock. Only the resync could deadlock with it."""
 
@@ -257,7 +286,8 @@ def test_resyncs_at_the_same_time(db, slot, pool):
     assert_resynced(slot, "b")
 
 
-def test_it_cancels_an_autovacuum():
+@pytest.mark.parametrize("before", ["SELECT", "SELECT FROM a LIMIT 1"], ids=["unused", "used"])
+def test_it_cancels_an_autovacuum(before):
     with Server(autovacuum="on", autovacuum_naptime=1) as server, Database(server) as db:
         db("""CREATE EXTENSION filterdecode;
               CREATE TABLE a (n int) WITH (autovacuum_vacuum_cost_delay = 100,
@@ -266,5 +296,7 @@ def test_it_cancels_an_autovacuum():
         slot = db.slot()
         wait_until(lambda: db("SELECT 1 FROM pg_locks WHERE relation = 'a'::regclass"),
                    "the autovacuum")
+        db(f"BEGIN; {before}")
         assert resync(slot, "a") == 100000
+        db("COMMIT")
         assert "canceling autovacuum task" in server.log()
