@@ -240,7 +240,12 @@ check_length(OptionParser *parser, const OptionSpec *spec, const char *value)
 
 	if (is_rule(spec))
 		parser->rule_bytes += length;
-	if (Max(parser->rule_bytes, length) > MAX_RULE_BYTES)
+	else if (length > MAX_RULE_BYTES)
+		option_reject_value(ERRCODE_INVALID_PARAMETER_VALUE,
+							spec->name,
+							value,
+							"No valid value is that long.");
+	if (parser->rule_bytes > MAX_RULE_BYTES)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("rule text is longer than %d bytes", MAX_RULE_BYTES),
