@@ -97,6 +97,9 @@ def test_rows_sent_and_filtered_in_one_transaction(db, slot):
 
 def test_rows_that_are_skipped_in_one_transaction(db, slot):
     db("CREATE OR REPLACE VIEW feeds.t AS SELECT id, v, m, n FROM t WHERE 1 / (id % 2) = 1")
+    # Warnings enlarge the send buffer, up to a limit, whenever the client happens to fall behind.
+    # It never shrinks, so one large row takes it past that limit before the first reading.
+    db("INSERT INTO t VALUES (2147483647, repeat('v', 256 * 1024))")
     write_one_transaction(db, amount(3000, 100_000))
     assert_flat(slot, on_error="skip")
 
