@@ -145,7 +145,7 @@ POSTGIS_REFUSED = [
 
 def test_postgis_works_unless_it_reads_spatial_ref_sys(db):
     if not db("SELECT 1 FROM pg_available_extensions WHERE name = 'postgis'"):
-        pytest.skip("PostGIS is not installed")
+        pytest.skip("PostGIS is installed only for a server that comes from apt")
     db("""CREATE EXTENSION postgis;
           CREATE TABLE t (id int PRIMARY KEY, geom geometry, geog geography)""")
     slot = db.slot()
