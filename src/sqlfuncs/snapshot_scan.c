@@ -199,6 +199,10 @@ leave_judgment_to_rules(Plan *node, const TablePlan *plan)
 		node->qual = harmless_conditions(node->qual, plan);
 		if (recheck != NULL)
 			*recheck = harmless_conditions(*recheck, plan);
+
+		/* A condition without columns is tested once, and would be in the session's time zone. */
+		if (IsA(node, Result) && outerPlan(node) != NULL)
+			((Result *) node)->resconstantqual = NULL;
 	}
 }
 
@@ -229,6 +233,7 @@ snapshot_scan_begin(const TablePlan *plan, Snapshot snapshot)
 {
 	QueryDesc *scan;
 
+	Assert(plan->leaf->kind == RELKIND_RELATION && IsMVCCSnapshot(snapshot));
 	PushActiveSnapshot(snapshot);
 	scan = CreateQueryDesc(plan_scan(plan),
 						   source_text,
