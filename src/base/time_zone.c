@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/datetime.h"
 #include "utils/guc.h"
 #include "utils/tzparser.h"
@@ -16,7 +17,9 @@
 #include "base/compat.h"
 #include "base/time_zone.h"
 
-/* Has the current stream been told that it lacks option "time-zone"? */
+/* The reader's own settings as its stream started, and whether it has been warned of them. */
+static pg_tz *reader_zone;
+static int reader_date_order = DATEORDER_MDY;
 static bool warned;
 
 /*
@@ -66,17 +69,29 @@ is_utc(const pg_tz *zone)
 }
 
 /*
- * Returns the zone in which the reader's own SQL runs, or NULL if that is UTC.
- * The current setting may be one that we fixed, so its reset value counts too.
+ * Notes the reader's settings, so call it before any are fixed, and lets the new
+ * stream get its warning.  A process runs one stream at a time.
  */
+void
+time_zone_note_session(void)
+{
+	reader_zone = is_utc(session_timezone) ? NULL : session_timezone;
+	reader_date_order = DateOrder;
+	warned = false;
+}
+
+/* Returns the zone in which the reader's own SQL runs, or NULL if that is UTC. */
 pg_tz *
 time_zone_of_session(void)
 {
-	pg_tz *zone = session_timezone;
+	return reader_zone;
+}
 
-	if (is_utc(zone))
-		zone = pg_tzset(GetConfigOptionResetString("TimeZone"));
-	return zone == NULL || is_utc(zone) ? NULL : zone;
+/* Returns the order of day and month in the reader's own SQL. */
+int
+date_order_of_session(void)
+{
+	return reader_date_order;
 }
 
 /* Returns the record of timezone_abbreviations, whose "extra" is the table in use. */
@@ -157,11 +172,4 @@ time_zone_warn_unspecified(pg_tz *session_zone)
 					  name),
 			errhint("Set option \"time-zone\" to \"%s\", or to \"UTC\" to keep this behavior.",
 					name));
-}
-
-/* Lets a new stream get the warning again.  A process runs one stream at a time. */
-void
-time_zone_reset_warning(void)
-{
-	warned = false;
 }

@@ -13,7 +13,6 @@
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
 #include "utils/datetime.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "base/time_zone.h"
@@ -33,31 +32,14 @@ typedef struct LiteralInput
 	Node *result;
 } LiteralInput;
 
-/*
- * Returns the order of day and month in the reader's own SQL.  The current
- * setting may be one that we fixed, so its reset value counts too.
- */
-static int
-session_date_order(void)
-{
-	const char *reset;
-
-	if (DateOrder != DATEORDER_MDY)
-		return DateOrder;
-	reset = GetConfigOptionResetString("DateStyle");
-	if (strstr(reset, "DMY") != NULL)
-		return DATEORDER_DMY;
-	return strstr(reset, "YMD") != NULL ? DATEORDER_YMD : DATEORDER_MDY;
-}
-
-/* Call this before fixed_gucs_push().  Without "options" there is no warning. */
+/* Returns the settings under which literals are read.  Without "options" there is no warning. */
 LiteralSettings
 expr_literal_settings(const Options *options)
 {
 	return (LiteralSettings){
 		.time_zone = options && options->time_zone ? options->time_zone : time_zone_utc(),
 		.session_zone = options && !options->time_zone ? time_zone_of_session() : NULL,
-		.session_date_order = session_date_order(),
+		.session_date_order = date_order_of_session(),
 	};
 }
 

@@ -30,7 +30,6 @@
 #include "utils/syscache.h"
 
 #include "base/fixed_gucs.h"
-#include "base/time_zone.h"
 #include "expr/expr_parse.h"
 #include "expr/expr_safety.h"
 #include "expr/expr_size.h"
@@ -416,7 +415,6 @@ parse_env_create(const Options *options)
 {
 	ParseEnv *env = palloc0(sizeof(ParseEnv));
 
-	time_zone_reset_warning();
 	env->options = options;
 	env->bindings = column_binding_create();
 	return env;

@@ -423,6 +423,7 @@ options_parse(List *given, const char *plugin)
 	const Format *format;
 	ListCell *cell;
 
+	time_zone_note_session();
 	check_setting_names();
 	choose_format(&parser, given, plugin);
 	format = options->format;

@@ -86,6 +86,15 @@ def test_a_date_that_depends_on_the_date_order_is_refused(db, slot, how):
     assert reader.value("SELECT '01/02/2026'::date::text") == "2026-02-01"
 
 
+def test_only_the_settings_in_effect_count(db, slot):
+    db(f"""ALTER DATABASE {db.name} SET TimeZone = '{BERLIN}';
+           ALTER DATABASE {db.name} SET DateStyle = 'ISO, DMY'""")
+    reader = db.session()
+    reader("SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY'")
+    assert len(slot.through(reader).peek(row_filter="at::date < '01/02/2026'")) == 1
+    assert reader.take_warnings() == []
+
+
 def test_a_time_whose_offset_changes_with_the_season_is_refused(slot):
     with pytest.raises(psycopg2.errors.FeatureNotSupported, match="Write out the offset"):
         slot.peek(row_filter="clock = '12:00'", time_zone=BERLIN)
@@ -94,7 +103,10 @@ def test_a_time_whose_offset_changes_with_the_season_is_refused(slot):
 
 @pytest.mark.parametrize("predicate", [
     "at >= date '2026-01-01'", "at >= date '2026-01-01'::timestamptz", "at::date = '2026-01-01'",
-    "at < timestamp '2025-12-31 12:00' OR id = 1", "at >= to_timestamp('2026', 'YYYY')"])
+    "at < timestamp '2025-12-31 12:00' OR id = 1", "at >= to_timestamp('2026', 'YYYY')",
+    "at = ANY ('{2026-01-01, 2026-01-02}'::date[])", "(at, id) >= (date '2026-01-01', 0)",
+    "id < 9 AND timestamptz '2026-01-01' = ANY ('{2026-01-01, 2026-01-02}'::date[])",
+    "timestamptz '2026-01-01' IS NOT DISTINCT FROM date '2026-01-01'"])
 @pytest.mark.parametrize("zone", ["UTC", BERLIN])
 def test_a_snapshot_equals_the_select_despite_indexes_and_partitions(db, predicate, zone):
     db("""CREATE EXTENSION filterdecode;
