@@ -144,6 +144,17 @@ def test_missing_publication_is_noticed_at_start(db):
         assert (changes(ours), len(db.take_warnings())) == ([], 1)
 
 
+@pytest.mark.skipif(MAJOR < 18, reason="before 18 a missing publication is an error")
+def test_missing_publication_is_named_again_at_the_first_change(db):
+    ours, theirs = run(db, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
+    assert changes(theirs) == []
+    [their_warning] = db.take_warnings()
+    assert changes(ours) == []
+    at_start, at_change = db.take_warnings()
+    assert 'publication "p" does not exist' in at_start
+    assert at_change.splitlines()[0] == their_warning.splitlines()[0]
+
+
 def test_filter_that_raises_can_be_skipped(db):
     ours, theirs = run(db, "CREATE TABLE t (id int PRIMARY KEY);"
                        "CREATE PUBLICATION p FOR TABLE t WHERE (100 / id > 1)",
