@@ -16,6 +16,8 @@ DATA = $(notdir $(wildcard $(here)filterdecode--*.sql))
 
 REGRESS = $(sort $(basename $(notdir $(wildcard $(here)sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard $(here)specs/*.spec))))
+ISOLATION_OPTS = --encoding=UTF8 --no-locale
 
 # Before 16 every symbol is exported, where it could clash with the server's.
 PG_CPPFLAGS = -I$(srcdir) -I$(srcdir)/src -DPGDLLEXPORT='__attribute__((visibility("default")))'

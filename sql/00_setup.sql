@@ -9,15 +9,42 @@ LANGUAGE sql AS $$
     WHERE data::json ->> 'op' NOT IN ('begin', 'commit')
 $$;
 
--- The error that a read raises, without the detail and context that hold WAL positions.
-CREATE FUNCTION refusal(VARIADIC options text[] DEFAULT '{}') RETURNS text
+-- The same without consuming, to read one change under several options.
+CREATE FUNCTION peek(VARIADIC options text[] DEFAULT '{}') RETURNS SETOF text
+LANGUAGE sql AS $$
+    SELECT data
+    FROM pg_logical_slot_peek_changes('filterdecode_regress', NULL, NULL, VARIADIC options)
+    WHERE data::json ->> 'op' NOT IN ('begin', 'commit')
+$$;
+
+-- Throws away what is waiting.
+CREATE PROCEDURE discard_events()
+LANGUAGE sql AS $$
+    SELECT pg_replication_slot_advance('filterdecode_regress', pg_current_wal_lsn())
+$$;
+
+-- The error that a statement raises, with its SQLSTATE and without WAL positions.
+CREATE FUNCTION failure(statement text) RETURNS text
 LANGUAGE plpgsql AS $$
+DECLARE
+    detail text;
+    hint text;
 BEGIN
-    PERFORM events(VARIADIC options);
+    EXECUTE statement;
     RETURN 'no error';
 EXCEPTION WHEN OTHERS THEN
-    RETURN SQLSTATE || ' ' || SQLERRM;
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+    detail := regexp_replace(detail, '\w+/\w+, in transaction \d+', 'LSN, in transaction XID');
+    RETURN concat_ws(E'\n', format('ERROR %s: %s', SQLSTATE, SQLERRM),
+                     'DETAIL: ' || nullif(detail, ''), 'HINT: ' || nullif(hint, ''));
 END
+$$;
+
+-- The error that a read raises.
+CREATE FUNCTION refusal(VARIADIC options text[] DEFAULT '{}') RETURNS text
+LANGUAGE sql AS $$
+    SELECT failure(format('SELECT count(*) FROM pg_logical_slot_peek_binary_changes('
+                          '%L, NULL, NULL, VARIADIC %L)', 'filterdecode_regress', options))
 $$;
 
 -- A slot sees only WAL that is flushed.

@@ -1,6 +1,5 @@
 \pset format unaligned
 \pset tuples_only on
-SET client_min_messages = error;
 
 -- With no identity, an UPDATE stops the stream, and stays in the slot.
 CREATE TABLE keyless (id int NOT NULL, name text);
@@ -26,8 +25,17 @@ INSERT INTO documents VALUES (1, false, repeat('x', 10000));
 UPDATE documents SET shared = true;
 SELECT refusal('query', 'SELECT id FROM documents WHERE shared');
 SELECT refusal('query', 'SELECT shared FROM documents');
+SELECT refusal('query', 'SELECT id FROM documents', 'route-by', 'shared');
 
 -- upsert needs only the key.  The WAL does not hold the untouched long value.
 SELECT events('query', 'SELECT id, body FROM documents WHERE shared', 'upsert', 'on');
+
+-- Without upsert, a row cannot enter the filter without that value.
+ALTER TABLE documents ALTER shared SET NOT NULL;
+CREATE UNIQUE INDEX documents_identity ON documents (id, shared);
+ALTER TABLE documents REPLICA IDENTITY USING INDEX documents_identity;
+UPDATE documents SET shared = false;
+SELECT refusal('query', 'SELECT id, body FROM documents WHERE NOT shared');
+SELECT events('query', 'SELECT id, shared, body FROM documents');
 
 DROP TABLE keyless, documents;

@@ -20,4 +20,10 @@ SELECT events();
 INSERT INTO numbers VALUES (9007199254740993, 1.10, 0.1);
 SELECT events('big-numbers', 'string');
 
-DROP TABLE numbers, times, nested, "a ""b""";
+-- As text, values stay apart that JSON cannot tell apart.
+CREATE TABLE lookalikes (document jsonb, list int[]);
+INSERT INTO lookalikes VALUES ('null', '[0:1]={7,8}'), (NULL, '{7,8}');
+SELECT peek();
+SELECT events('values', 'text');
+
+DROP TABLE lookalikes, numbers, times, nested, "a ""b""";

@@ -1,6 +1,7 @@
-"""Runs "make installcheck", the pg_regress tests in sql/, on a throwaway server."""
+"""Runs "make installcheck", the tests in sql/ and specs/, on a throwaway server."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -25,11 +26,12 @@ def installcheck(server, folder):
 def test_every_file_passes_and_no_slot_is_left(server, tmp_path):
     result = installcheck(server, tmp_path)
 
-    diffs = tmp_path / "regression.diffs"
-    assert result.returncode == 0, diffs.read_text() if diffs.exists() else result.stdout
-    assert f"All {len(list(ROOT.glob('sql/*.sql')))} tests passed" in result.stdout
+    diffs = [*tmp_path.glob("regression.diffs"), *tmp_path.glob("output_iso/regression.diffs")]
+    assert result.returncode == 0, "".join(map(Path.read_text, diffs)) or result.stdout
+    assert re.findall(r"All (\d+) tests passed", result.stdout) == [
+        str(len(list(ROOT.glob(pattern)))) for pattern in ("sql/*.sql", "specs/*.spec")]
     assert not Session(server.connect())(
-        "SELECT 1 FROM pg_replication_slots WHERE database = 'contrib_regression'")
+        "SELECT 1 FROM pg_replication_slots WHERE slot_name LIKE 'filterdecode%'")
 
 
 def test_the_wrong_wal_level_is_explained(tmp_path):
