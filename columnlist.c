@@ -57,6 +57,7 @@ columnlist_project_old(const ColumnList *list, const Shape *shape, const Change 
 {
 	TupleTableSlot *row = change_identity_row(change);
 
+	Assert(change->action != ACTION_INSERT && shape->ncolumns == list->count);
 	if (shape->identity == IDENTITY_FULL)
 	{
 		project_whole(list, row, cells);
@@ -77,6 +78,7 @@ column_is_unchanged(const ReplicaIdentity *identity, const Change *change, int a
 	Datum old_value;
 	Datum new_value;
 
+	Assert(attnum > 0 && change->toast != NULL);
 	if (change->toast[attnum - 1] != CELL_VALUE)
 		return true;
 	if (!bms_is_member(attnum, identity->logged))
@@ -132,6 +134,7 @@ Gaps
 columnlist_project_new(const ColumnList *list, const ReplicaIdentity *identity,
 					   const Change *change, Cell *cells)
 {
+	Assert(change->new_row != NULL);
 	if (unlikely(change->toast != NULL))
 		return project_around_toast(list, identity, change, cells);
 	project_whole(list, change->new_row, cells);

@@ -236,6 +236,7 @@ replident_describe(const ReplicaIdentity *identity, const Rule *rule, Shape *sha
 	shape->declared_identity = named->rd_rel->relreplident;
 	RelationClose(named);
 
+	Assert(shape->ncolumns == list_length(rule->columns) && shape->nkey == 0);
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
 		AttrNumber attnum = ((RuleColumn *) list_nth(rule->columns, i))->attnum;
@@ -258,6 +259,7 @@ replident_column_names(Oid leaf, const Bitmapset *attnums)
 	const char *separator = bms_num_members(attnums) == 1 ? "column " : "columns ";
 	StringInfoData names;
 
+	Assert(!bms_is_empty(attnums));
 	initStringInfo(&names);
 	for (int attnum = -1; (attnum = bms_next_member(attnums, attnum)) >= 0; separator = ", ")
 		appendStringInfo(&names,
@@ -364,6 +366,7 @@ holds_index_columns(const ReplicaIdentity *identity, TupleTableSlot *row)
 Problem *
 replident_check_change(const ReplicaIdentity *identity, const Change *change)
 {
+	Assert(change->action == ACTION_UPDATE || change->action == ACTION_DELETE);
 	if (change->old_row != NULL
 			? holds_index_columns(identity, change->old_row)
 			: change->action == ACTION_UPDATE && identity->kind == IDENTITY_INDEX)

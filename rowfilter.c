@@ -97,6 +97,8 @@ unknown_inputs(const RowFilter *filter, const Change *change)
 void
 rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict)
 {
+	Assert(change->action < NUM_ROW_ACTIONS);
+	Assert(change->action == ACTION_DELETE ? change->old_row != NULL : change->new_row != NULL);
 	*verdict = (Verdict){.write_kind = EVENT_INSERT};
 	if (unlikely(change->toast != NULL))
 	{

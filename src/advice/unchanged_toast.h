@@ -17,6 +17,7 @@ typedef struct ToastRisk
 
 extern ToastRisk unchanged_toast_risk(const RulePlan *rule, const ReplicaIdentity *identity);
 
+/* Could any UPDATE leave the rule without a value that it needs? */
 static inline bool
 unchanged_toast_has_risk(ToastRisk risk)
 {

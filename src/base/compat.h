@@ -37,8 +37,10 @@
 /* From 18 an unpublished generated column in the identity blocks writes. */
 #define COMPAT_IDENTITY_MUST_BE_PUBLISHED (PG_VERSION_NUM >= 180000)
 
+/* From 18 pgoutput warns of a missing publication, where it used to fail. */
 #define COMPAT_PGOUTPUT_TOLERATES_MISSING_PUBLICATION (PG_VERSION_NUM >= 180000)
 
+/* The HeapTuple of a decoded change's old or new row, or NULL if it has none. */
 #if PG_VERSION_NUM >= 170000
 static inline HeapTuple
 compat_decoded_tuple(HeapTuple tuple)
@@ -53,6 +55,7 @@ compat_decoded_tuple(ReorderBufferTupleBuf *buffer)
 }
 #endif
 
+/* Returns the records of all the server's settings, placeholders included. */
 static inline struct config_generic **
 compat_all_settings(int *count)
 {
@@ -98,6 +101,7 @@ compat_map_columns(TupleDesc from, TupleDesc to)
 #endif
 }
 
+/* Is it a generated column that is not stored, and so not in the WAL? */
 static inline bool
 compat_column_is_virtual(Form_pg_attribute column)
 {
@@ -108,6 +112,7 @@ compat_column_is_virtual(Form_pg_attribute column)
 #endif
 }
 
+/* Does the publication ask for stored generated columns? */
 static inline bool
 compat_publishes_generated(const Publication *publication)
 {
@@ -118,6 +123,7 @@ compat_publishes_generated(const Publication *publication)
 #endif
 }
 
+/* Has the server given up keeping what the slot needs? */
 static inline bool
 compat_slot_is_invalidated(const ReplicationSlotPersistentData *slot)
 {
@@ -128,6 +134,7 @@ compat_slot_is_invalidated(const ReplicationSlotPersistentData *slot)
 #endif
 }
 
+/* Writes a Stream Abort message, which has a position and a time for parallel streaming. */
 static inline void
 compat_write_stream_abort(StringInfo out, TransactionId top, ReorderBufferTXN *txn, XLogRecPtr lsn,
 						  bool parallel)

@@ -124,6 +124,7 @@ fixed_gucs_push(void)
 void
 fixed_gucs_pop(int nest_level)
 {
+	Assert(ActiveSnapshotSet());
 	PopActiveSnapshot();
 	AtEOXact_GUC(false, nest_level);
 }

@@ -11,6 +11,7 @@
 #define hash_table_create(name, key_type, entry_type)                                              \
 	hash_table_create_sized(name, sizeof(key_type), sizeof(entry_type))
 
+/* The function behind hash_table_create(). */
 static inline HTAB *
 hash_table_create_sized(const char *name, Size key_size, Size entry_size)
 {

@@ -28,6 +28,7 @@ typedef struct Problem
 	ErrorData *error; /* for a bad rule, the error in full */
 } Problem;
 
+/* Creates a Problem in the current memory context.  The reason is not copied. */
 static inline Problem *
 problem_create(ProblemKind kind, int sqlstate, const char *reason)
 {

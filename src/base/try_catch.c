@@ -96,6 +96,7 @@ catch_error_in_subtransaction(TryFunction function, void *arg, int flags)
 	TransactionId xid_in_progress = CheckXidAlive;
 	ErrorData *error;
 
+	Assert(IsTransactionState());
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
 	error = catch_error_under_fixed_gucs(function, arg, flags);

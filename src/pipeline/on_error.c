@@ -97,6 +97,7 @@ on_error_reject(OutputState *output, const TablePlan *plan, const RulePlan *rule
 	bool tolerated = problem->kind == PROBLEM_NO_IDENTITY &&
 					 (output->format->features & FORMAT_TOLERATES_NO_IDENTITY);
 
+	Assert(problem->sqlstate != 0 && problem->reason != NULL);
 	if (output->options->on_error == ON_ERROR_STOP && !tolerated)
 	{
 		if (!output->in_progress || !deferred_error_exists(output->subtransaction))

@@ -165,6 +165,7 @@ catch_up(Resync *resync)
 	uint64 start = resync_heap_bytes(resync->heap);
 	ListCell *cell;
 
+	Assert(before != NULL);
 	resync->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	foreach (cell, resync->leaves)
 		resync->rows +=

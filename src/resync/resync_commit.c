@@ -72,6 +72,7 @@ resync_commit_locally(bool has_other_writes)
 {
 	static bool callback_registered = false;
 
+	Assert(TransactionIdIsValid(GetTopTransactionIdIfAny()));
 	if (!commit_would_wait() && !is_silently_lowered())
 		return;
 	if (!callback_registered)

@@ -348,6 +348,7 @@ back_off(WriterLockout *lockout, const Attempt *attempt, LockOutcome outcome, Ti
 	long attempt_ms = TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
 	bool held_up_writers = attempt->locked != NIL || !attempt->caller_has_lock;
 
+	Assert(outcome != OUTCOME_GRANTED && OidIsValid(attempt->failed));
 	if (attempt->locked != NIL)
 		learn_order(lockout);
 	unlock_all(attempt->locked, WRITER_LOCK);
@@ -384,6 +385,7 @@ resync_lockout_attempt(WriterLockout *lockout)
 		back_off(lockout, &attempt, outcome, start);
 
 	/* Either way, DDL is locked out again. */
+	Assert(list_length(attempt.definitions) == list_length(attempt.unprotected));
 	foreach (cell, attempt.definitions)
 		resync_definition_check(lfirst(cell));
 	return outcome == OUTCOME_GRANTED;

@@ -13,12 +13,12 @@
 
 /* Raises an error about the array of options. */
 static void
-refuse_if(bool wrong, int sqlstate, const char *requirement)
+refuse_if(bool wrong, int sqlstate, const char *message)
 {
 	if (wrong)
 		ereport(ERROR,
 				errcode(sqlstate),
-				errmsg("options must %s", requirement),
+				errmsg("%s", message),
 				errhint("Give names and values in turn, as in ('tables', 'orders')."));
 }
 
@@ -33,10 +33,12 @@ options_from_array(FunctionCallInfo fcinfo)
 
 	refuse_if(array == NULL || array_contains_nulls(array),
 			  ERRCODE_NULL_VALUE_NOT_ALLOWED,
-			  "not be null");
-	refuse_if(ARR_NDIM(array) > 1, ERRCODE_INVALID_PARAMETER_VALUE, "be a one-dimensional array");
+			  "options must not be null");
+	refuse_if(ARR_NDIM(array) > 1,
+			  ERRCODE_INVALID_PARAMETER_VALUE,
+			  "options must be a one-dimensional array");
 	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
-	refuse_if(count % 2 != 0, ERRCODE_INVALID_PARAMETER_VALUE, "come in pairs");
+	refuse_if(count % 2 != 0, ERRCODE_INVALID_PARAMETER_VALUE, "options must come in pairs");
 
 	for (int i = 0; i < count; i += 2)
 		given = lappend(given,

@@ -229,6 +229,7 @@ produce_events(SnapshotState *state)
 {
 	MemoryContext previous = MemoryContextSwitchTo(state->output->env.row_context);
 
+	Assert(state->next_event == list_length(state->events));
 	MemoryContextReset(state->event_context);
 	state->events = NIL;
 	state->next_event = 0;

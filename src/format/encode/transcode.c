@@ -82,6 +82,7 @@ write_character(Transcoder *transcoder, StringInfo out, const char *text, int le
 {
 	unsigned char utf8[MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1] = {0};
 
+	Assert(length > 0 && length <= MAX_MULTIBYTE_CHAR_LEN);
 	if (transcoder->encoding == PG_UTF8)
 		memcpy(utf8, text, length);
 	else if (!OidIsValid(transcoder->conversion.fn_oid) ||
@@ -127,6 +128,7 @@ transcode_json(Transcoder *transcoder, StringInfo out, int start, Untranslatable
 	int length;
 	char *text;
 
+	Assert(start >= 0 && start <= out->len);
 	start += ascii_prefix(out->data + start, out->len - start);
 	length = out->len - start;
 	if (length <= 0)
