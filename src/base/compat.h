@@ -6,12 +6,14 @@
 #define FILTERDECODE_COMPAT_H
 
 #include "access/attmap.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_publication.h"
 #include "parser/parse_node.h"
 #include "replication/logicalproto.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
 #include "storage/lock.h"
+#include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/guc_tables.h"
 #include "utils/inval.h"
@@ -196,6 +198,17 @@ compat_lock_is_held(const LOCKTAG *tag, LOCKMODE mode)
 	return LockHeldByMe(tag, mode, false);
 #else
 	return LockHeldByMe(tag, mode);
+#endif
+}
+
+/* May the role call the function? */
+static inline bool
+compat_may_execute(Oid function, Oid role)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#else
+	return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
 #endif
 }
 

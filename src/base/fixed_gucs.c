@@ -89,7 +89,7 @@ int
 fixed_gucs_push(void)
 {
 	static const char *const fixed[][2] = {
-		{"search_path", "pg_catalog, public, pg_temp"},
+		{"search_path", "pg_catalog, public, filterdecode, pg_temp"},
 		{"TimeZone", "UTC"},
 		{"timezone_abbreviations", "Default"},
 		{"DateStyle", "ISO, MDY"},

@@ -28,6 +28,9 @@
 static const char encoding_functions[] =
 	" length_in_encoding pg_convert pg_convert_from pg_convert_to ";
 
+/* Our own, which are stable for the sake of a key that they read from the catalogs. */
+static const char keyed_mask_functions[] = " filterdecode_apply_mask filterdecode_keyed_mask ";
+
 static const char time_zone_functions[] =
 	" date_timestamptz extract_timestamptz make_timestamptz make_timestamptz_at_timezone"
 	" timestamp_at_local timestamp_timestamptz timestamptz_at_local timestamptz_date"
@@ -246,7 +249,7 @@ function_safety(Oid function, List *args)
 						   text_attribute(tuple, Anum_pg_proc_probin));
 	else if (function < FirstGenbkiObjectId)
 		classify_stable(&safety, text_attribute(tuple, Anum_pg_proc_prosrc), args);
-	else
+	else if (!is_listed(keyed_mask_functions, text_attribute(tuple, Anum_pg_proc_prosrc)))
 		refuse(&safety, "stable function", ordinary_column_hint);
 
 	safety.polymorphic = is_polymorphic(form);

@@ -106,6 +106,9 @@ register_callbacks(void)
 	CacheRegisterSyscacheCallback(CASTSOURCETARGET, anything_may_have_changed, 0);
 	CacheRegisterSyscacheCallback(CLAOID, anything_may_have_changed, 0);
 
+	/* The mask key is in a user mapping, and a plan may hold constants that were made with it. */
+	CacheRegisterSyscacheCallback(USERMAPPINGOID, anything_may_have_changed, 0);
+
 	CacheRegisterSyscacheCallback(NAMESPACEOID, anything_may_have_changed, 0);
 	CacheRegisterSyscacheCallback(PUBLICATIONOID, anything_may_have_changed, 0);
 	CacheRegisterSyscacheCallback(PUBLICATIONRELMAP, anything_may_have_changed, 0);

@@ -21,7 +21,7 @@ def test_packaging_has_the_extensions_version():
     assert re.fullmatch(r"\d+\.\d+\.\d+", VERSION)
     assert find(r"\Afilterdecode \((.*?)\)", "debian/changelog") == VERSION
     assert META["version"] == provided["version"] == VERSION
-    assert provided["file"] == f"filterdecode--{VERSION}.sql"
+    assert provided["file"].endswith(f"--{VERSION}.sql")
     assert (ROOT / provided["file"]).exists()
 
 

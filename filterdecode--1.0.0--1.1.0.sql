@@ -1,0 +1,79 @@
+\echo Use "ALTER EXTENSION filterdecode UPDATE TO '1.1.0'" to load this file. \quit
+
+-- The extension keeps its state in options of this wrapper's objects.  Those are in the system
+-- catalogs, which no publication includes and which can be read as of each change.
+CREATE FOREIGN DATA WRAPPER filterdecode;
+
+COMMENT ON FOREIGN DATA WRAPPER filterdecode IS 'holds the state of extension filterdecode';
+
+-- Masks
+
+CREATE SERVER filterdecode_masks FOREIGN DATA WRAPPER filterdecode;
+
+COMMENT ON SERVER filterdecode_masks IS 'its user mapping holds the key of the masking functions';
+
+CREATE FUNCTION rotate_mask_key()
+RETURNS void
+AS 'MODULE_PATHNAME', 'filterdecode_rotate_mask_key'
+LANGUAGE C VOLATILE SECURITY DEFINER;
+
+COMMENT ON FUNCTION rotate_mask_key IS 'replaces the key, and so the result of every keyed mask';
+
+REVOKE ALL ON FUNCTION rotate_mask_key FROM PUBLIC;
+
+SELECT rotate_mask_key();
+
+CREATE FUNCTION partial(value text, prefix int, padding text, suffix int)
+RETURNS text
+AS 'MODULE_PATHNAME', 'filterdecode_partial'
+LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
+COMMENT ON FUNCTION partial IS 'the first and last characters, with padding for the rest';
+
+-- Whoever may call a keyed function can test guesses against a masked copy.
+DO $$
+DECLARE
+    mask record;
+BEGIN
+    FOR mask IN
+        SELECT pg_catalog.format('%s(value %s)', name, type) AS signature, type, description
+        FROM (VALUES ('fake_card', 'text', 'a card number that no bank issues'),
+                     ('fake_city', 'text', 'a name for a town'),
+                     ('fake_company', 'text', 'a name for a company'),
+                     ('fake_email', 'text', 'a distinct address in a reserved domain'),
+                     ('fake_first_name', 'text', 'a first name'),
+                     ('fake_ip', 'inet', 'an address in a reserved range'),
+                     ('fake_ip', 'text', 'an address in a reserved range'),
+                     ('fake_last_name', 'text', 'a last name'),
+                     ('fake_name', 'text', 'a first and a last name'),
+                     ('fake_phone', 'text', 'a telephone number in a reserved range'),
+                     ('fake_street', 'text', 'a house number and a street'),
+                     ('fake_text', 'text', 'words, to the same length'),
+                     ('fake_username', 'text', 'a distinct user name'),
+                     ('fake_uuid', 'text', 'a distinct UUID'),
+                     ('fake_uuid', 'uuid', 'a distinct UUID'),
+                     ('pseudonym', 'text', 'a distinct string of hexadecimal digits'),
+                     ('scramble', 'text', 'other letters and digits in the same places'))
+             AS functions (name, type, description)
+        UNION ALL
+        SELECT pg_catalog.format('shift_date(value %s, days int, seed %s)', type, seed), type,
+               'moved by a number of days that depends on the seed'
+        FROM pg_catalog.unnest('{date,timestamp,timestamptz}'::text[]) AS type,
+             pg_catalog.unnest('{text,bigint,uuid}'::text[]) AS seed
+    LOOP
+        EXECUTE pg_catalog.format('CREATE FUNCTION %s RETURNS %s AS %L, %L'
+                                  ' LANGUAGE C STABLE STRICT PARALLEL SAFE',
+                                  mask.signature, mask.type,
+                                  'MODULE_PATHNAME', 'filterdecode_keyed_mask');
+        EXECUTE pg_catalog.format('COMMENT ON FUNCTION %s IS %L', mask.signature, mask.description);
+        EXECUTE pg_catalog.format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', mask.signature);
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION apply_mask(function internal, max_length int, VARIADIC arguments "any")
+RETURNS internal
+AS 'MODULE_PATHNAME', 'filterdecode_apply_mask'
+LANGUAGE C STABLE STRICT;
+
+COMMENT ON FUNCTION apply_mask IS 'how option masks calls a keyed function; SQL cannot call it';
