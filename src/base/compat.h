@@ -212,6 +212,20 @@ compat_may_execute(Oid function, Oid role)
 #endif
 }
 
+/* Takes once more a lock that this transaction holds, and returns our own record of it. */
+static inline LOCALLOCK *
+compat_lock_again(const LOCKTAG *tag, LOCKMODE mode)
+{
+	LOCALLOCK *local;
+
+#if PG_VERSION_NUM >= 180000
+	(void) LockAcquireExtended(tag, mode, false, true, true, &local, false);
+#else
+	(void) LockAcquireExtended(tag, mode, false, true, true, &local);
+#endif
+	return local;
+}
+
 /* Gives the query the parse state's one table, to be read with this role's rights. */
 static inline void
 compat_read_as(Query *query, ParseState *pstate, Oid role)

@@ -71,6 +71,7 @@ struct WriterLockout
 typedef struct Attempt
 {
 	TimestampTz deadline;
+	bool is_retry;
 	List *locked; /* tables on which we have WRITER_LOCK */
 	List *unprotected; /* tables on which we gave up DDL_LOCK */
 	List *definitions; /* of those, at that moment */
@@ -284,6 +285,10 @@ lock_out_writers_of(Attempt *attempt, Oid relid)
 	if (lock_if_free(relid, WRITER_LOCK))
 		return OUTCOME_GRANTED;
 
+	/* If waiting for a pause has failed, a lock that the caller no longer needs must go. */
+	if (attempt->is_retry && !resync_only_queueing_helps(relid, WRITER_LOCK))
+		resync_release_read_lock(relid, DDL_LOCK);
+
 	/* We can join the queue only with no lock on the table; see resync_lock_queue.c. */
 	if (!resync_holds_other_lock(relid, DDL_LOCK))
 	{
@@ -326,7 +331,7 @@ errdetail_attempt(const Attempt *attempt, LockOutcome outcome)
 	if (attempt->caller_has_lock)
 	{
 		errdetail(
-			"The writers never pause, and this transaction has already used the table, so it cannot safely make them wait.");
+			"The writers never pause, and this transaction has a lock of its own on the table, so it cannot safely make them wait.");
 		return errhint("Run the resync in a transaction of its own.");
 	}
 	if (outcome == OUTCOME_DEADLOCKED)
@@ -378,7 +383,7 @@ resync_lockout_attempt(WriterLockout *lockout)
 	LockOutcome outcome;
 	ListCell *cell;
 
-	lockout->attempts++;
+	attempt.is_retry = ++lockout->attempts > 1;
 	list_sort(lockout->targets, compare_targets);
 	outcome = lock_out_writers(&attempt, lockout->targets);
 	if (outcome != OUTCOME_GRANTED)

@@ -19,11 +19,13 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
+#include "utils/rel.h"
 #include "utils/resowner.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
@@ -54,6 +56,50 @@ resync_holds_other_lock(Oid relid, LOCKMODE except)
 		if (mode != except && compat_lock_is_held(&tag, mode))
 			return true;
 	return false;
+}
+
+/* Does a cursor or a running statement of this session have the locked table open? */
+static bool
+is_open(Oid relid)
+{
+	Relation relation = relation_open(relid, NoLock);
+	bool has_other_user = relation->rd_refcnt > 1;
+
+	relation_close(relation, NoLock);
+	return has_other_user;
+}
+
+/*
+ * Releases the AccessShareLock that earlier statements left on a table, if that is
+ * all they have, so that we can queue for it.  Redefining a view leaves one.
+ *
+ * Our own lock in mode "ours" keeps out all that it did.  Whenever we let go of
+ * that, we raise an error if the table has changed meanwhile.  Outside a
+ * subtransaction that error ends the work that had relied on the lock.
+ */
+void
+resync_release_read_lock(Oid relid, LOCKMODE ours)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+	LOCALLOCK *local;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	Assert(compat_lock_is_held(&tag, ours));
+	for (LOCKMODE mode = AccessShareLock; mode <= MaxLockMode; mode++)
+		if (compat_lock_is_held(&tag, mode) != (mode == AccessShareLock || mode == ours))
+			return;
+	if (IsSubTransaction() || is_open(relid))
+		return;
+
+	/* Each statement may have taken it many times, and under a resource owner of its own. */
+	local = compat_lock_again(&tag, AccessShareLock);
+	for (int64 count = local->nLocks; count > 0; count--)
+	{
+		CurrentResourceOwner = local->lockOwners[0].owner;
+		(void) LockRelease(&tag, AccessShareLock, false);
+	}
+	CurrentResourceOwner = owner;
 }
 
 /* Will a process that waits for a lock now run its deadlock check before the deadline? */

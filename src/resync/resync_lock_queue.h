@@ -17,6 +17,7 @@ typedef enum LockOutcome
 
 extern int resync_max_queue_ms(void);
 extern bool resync_holds_other_lock(Oid relid, LOCKMODE except);
+extern void resync_release_read_lock(Oid relid, LOCKMODE ours);
 extern bool resync_deadlock_check_is_due(TimestampTz deadline);
 extern LockOutcome resync_lock_in_queue(Oid relid, LOCKMODE mode, TimestampTz deadline);
 

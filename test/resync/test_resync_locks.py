@@ -87,12 +87,12 @@ def test_writers_of_many_partitions(db, slot, order):
     assert_resynced(slot, "a", "p", tables="a, p")
 
 
-def queued_attempt(db, pool, slot, *tables):
+def queued_attempt(db, pool, slot, *tables, caller=None):
     """Starts a resync. Returns it, and a writer of the last table for which it is queued.
 
     Each writer begins before the previous one commits, so no attempt finds a pause.
     """
-    caller = patient(db)
+    caller = caller or patient(db)
     writers = [db.session(), db.session()]
     write = f"BEGIN; INSERT INTO {tables[-1]} VALUES (3)"
     writers[0](write)
@@ -214,10 +214,38 @@ def test_the_application_waits_for_a_lock_that_the_caller_took_earlier(db, slot,
         call.result()
 
 
-def test_a_caller_that_has_used_the_table_never_queues(db, slot, pool):
+@pytest.mark.parametrize("wrapper", ["{}", "DO $$ BEGIN {} END $$"], ids=["plain", "procedural"])
+def test_a_view_is_redefined_and_resynced_in_one_transaction(db, slot, wrapper):
+    db("CREATE VIEW v AS SELECT n FROM a WHERE n < 500")
+    verb = "PERFORM" if "DO" in wrapper else "SELECT"
+    with OrderedWriters(db, "a") as writers:
+        writers.wait_for_commits(16)
+        patient(db)(wrapper.format(f"""CREATE OR REPLACE VIEW v AS SELECT n FROM a WHERE n > 100;
+                                       {verb} filterdecode.resync('{slot.name}', 'a');"""))
+    assert_resynced(slot, "v", views="v")
+
+
+@pytest.mark.parametrize("statement, sqlstate", [
+    ("LOCK a", None), ("ALTER TABLE a DROP n", "40001")])
+def test_a_writer_wants_a_lock_that_conflicts_with_the_callers_view(db, slot, pool, statement,
+                                                                    sqlstate):
+    caller = patient(db)
+    caller("BEGIN; CREATE VIEW v AS TABLE a")
+    call, writer = queued_attempt(db, pool, slot, "a", caller=caller)
+    ddl = pool.submit(writer, f"{statement}; COMMIT")
+    error = call.exception()
+    caller("COMMIT")
+    ddl.result()
+    assert (error and error.pgcode) in (sqlstate, "40P01")
+    assert db.value("SELECT to_regclass('v') IS NULL") == (error is not None)
+
+
+@pytest.mark.parametrize("before", [
+    "INSERT INTO a VALUES (4)", "DECLARE c CURSOR FOR TABLE a", "TABLE a; SAVEPOINT s"])
+def test_a_caller_that_needs_its_lock_on_the_table_never_queues(db, slot, pool, before):
     """A writer that joined the queue for a stronger lock would be aborted on the spot."""
     caller, writers = db.session(options="-c lock_timeout=1s"), [db.session(), db.session()]
-    caller("BEGIN; TABLE a")
+    caller(f"BEGIN; {before}")
     writers[0]("BEGIN; INSERT INTO a VALUES (3)")
     call = pool.submit(resync, slot, "a", session=caller)
     while not call.done():

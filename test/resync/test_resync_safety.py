@@ -8,7 +8,7 @@ import pytest
 
 from harness.brief import refused
 from harness.database import Database, Session, Slot
-from harness.resync import held_resync, resync, wait_until_waiting
+from harness.resync import resync, wait_until_waiting
 from harness.server import Server, wait_until
 
 SETUP = """CREATE EXTENSION filterdecode;
