@@ -23,6 +23,13 @@ REVOKE ALL ON FUNCTION rotate_mask_key FROM PUBLIC;
 
 SELECT rotate_mask_key();
 
+CREATE FUNCTION suggest_masks(VARIADIC options text[] DEFAULT '{}')
+RETURNS text
+AS 'MODULE_PATHNAME', 'filterdecode_suggest_masks'
+LANGUAGE C STABLE;
+
+COMMENT ON FUNCTION suggest_masks IS 'a draft of option masks, with a line for every column';
+
 CREATE FUNCTION partial(value text, prefix int, padding text, suffix int)
 RETURNS text
 AS 'MODULE_PATHNAME', 'filterdecode_partial'

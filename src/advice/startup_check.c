@@ -10,6 +10,7 @@
 #include "advice/identity_advisor.h"
 #include "advice/startup_check.h"
 #include "plan/rule_plan_cache.h"
+#include "rules/rule_mask.h"
 
 /* A schema of keyless tables should not flood the log at each connection. */
 #define MAX_WARNINGS 20
@@ -45,6 +46,8 @@ check_plan(const PlanEnv *env, const TablePlan *plan, int *nproblems)
 
 		if (rule->compile_error != NULL)
 			ReThrowError(rule->compile_error);
+		if (rule->rule->withheld != NULL && ++*nproblems <= MAX_WARNINGS)
+			rule_warn_withheld(rule->rule, plan->leaf);
 		if (problem != NULL && plan->leaf->kind != RELKIND_PARTITIONED_TABLE &&
 			++*nproblems <= MAX_WARNINGS)
 			warn_of(env, plan, rule, problem);

@@ -52,6 +52,7 @@ typedef struct Options
 	char *exclude_tables;
 	char *row_filter;
 	char *route_by;
+	char *masks;
 	int actions; /* ACTION_BITs: those asked for that the format has events for */
 	pg_tz *time_zone; /* for expressions; NULL if not given, which means UTC */
 

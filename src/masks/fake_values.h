@@ -26,7 +26,7 @@ typedef struct KeyedFunction
 	const char *name;
 	void (*generate)(FakeSource *source, StringInfo out); /* NULL for shift_date */
 	int distinct_length; /* so many characters keep distinct inputs distinct; 0 if none do */
-	int full_length; /* given fewer characters it takes a shorter form; 0 if it has none */
+	int full_length; /* a narrower column gets another result; 0 where joins are unlikely */
 } KeyedFunction;
 
 /* Ends with an entry whose name is NULL. */

@@ -26,6 +26,7 @@
 #include "utils/uuid.h"
 
 #include "base/compat.h"
+#include "lookup/type_lookup.h"
 #include "masks/mask_functions.h"
 #include "masks/mask_key.h"
 
@@ -111,13 +112,24 @@ keyed_functions_executable(Oid role)
 	return executable;
 }
 
-/* The OID of apply_mask(), or InvalidOid if the extension is absent or too old to have masks. */
-Oid
-mask_functions_applier(void)
+/* The OID of apply_mask(), which the extension creates along with the keyed functions. */
+static Oid
+find_applier(void)
 {
 	List *found = find_functions("apply_mask", APPLY_SYMBOL);
 
-	return found != NIL ? linitial_oid(found) : InvalidOid;
+	if (found == NIL)
+		elog(ERROR, "function apply_mask of extension \"filterdecode\" is missing");
+	return linitial_oid(found);
+}
+
+/* Is it citext, or a domain over it? */
+bool
+mask_type_is_citext(Oid type)
+{
+	FormData_pg_type base = type_lookup(getBaseType(type));
+
+	return base.typtype == TYPTYPE_BASE && strcmp(NameStr(base.typname), "citext") == 0;
 }
 
 /* How many characters a type holds. */
@@ -140,7 +152,7 @@ keyed_function_apply(const FuncExpr *call, int max_length)
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", call->funcid);
-	applied->funcid = mask_functions_applier();
+	applied->funcid = find_applier();
 	applied->args =
 		list_concat(list_make2(makeConst(INTERNALOID,
 										 -1,

@@ -9,16 +9,14 @@
 
 #include "masks/fake_values.h"
 
-#define MASK_SCHEMA "filterdecode"
-
 /* For a type that has no limit on its length. */
 #define UNLIMITED_LENGTH PG_INT32_MAX
 
 extern const KeyedFunction *keyed_function_by_name(const char *name);
 extern const KeyedFunction *keyed_function_by_oid(Oid function);
 extern List *keyed_functions_executable(Oid role);
-extern Oid mask_functions_applier(void);
 extern Expr *keyed_function_apply(const FuncExpr *call, int max_length);
+extern bool mask_type_is_citext(Oid type);
 extern int mask_max_length(Oid type, int32 typmod);
 
 #endif

@@ -59,6 +59,7 @@ static const OptionSpec common_specs[] = {
 	{OPTION("tables", tables, OPTION_RULE, "Tables to stream.")},
 	{OPTION("exclude-tables", exclude_tables, OPTION_RULE, "Tables to leave out.")},
 	{OPTION("row-filter", row_filter, OPTION_RULE, "Predicate for every streamed table.")},
+	{OPTION("masks", masks, OPTION_RULE, "Expressions that stand for columns in the output.")},
 	{OPTION("actions", actions, OPTION_CUSTOM, "Source operations to stream."),
 	 .read = read_actions, .default_value = "insert, update, delete, truncate"},
 	{OPTION("route-by", route_by, OPTION_RULE, "Column whose value labels each row event."),

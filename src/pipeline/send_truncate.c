@@ -46,6 +46,8 @@ staleness(const TruncateState *state, const TablePlan *plan, const RulePlan *rul
 {
 	bool resync = state->truncation.resync;
 
+	if (rule->rule->withheld != NULL)
+		return rule->rule->withheld;
 	if (!rule->rule->under_own_name && !list_member_oid(state->relids, rule->shape.relid))
 		return psprintf(resync ? "partition \"%s\" cannot be resynced without the rest of the table"
 							   : "partition \"%s\" was truncated",

@@ -176,6 +176,8 @@ compile_rule(void *arg)
 				errhint("Use a slot for each, or format \"json\"."));
 
 	rule_resolve(env->rules, state->match, state->leaf, rule);
+	if (rule->withheld != NULL)
+		plan->actions = 0;
 	if (env->purpose == PLAN_FOR_SNAPSHOT)
 		widen_for_snapshot(rule);
 	rowfilter_compile(&plan->filter, rule, state->identity, context);

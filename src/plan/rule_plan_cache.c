@@ -16,6 +16,7 @@
 
 #include "base/compat.h"
 #include "base/hash_table.h"
+#include "masks/mask_match.h"
 #include "plan/rule_plan_cache.h"
 
 /* Identifies a rule.  A table that is the leaf itself is InvalidOid. */
@@ -80,11 +81,12 @@ append_attnums(StringInfo key, List *attnums)
 }
 
 /*
- * Describes as text the leaf's columns, identity, partition keys and publications.
+ * Describes as text the leaf's columns, identity, partition keys, publications and masks.
  * Returns NULL if it has a virtual column, whose expression may be its own.
  */
 static char *
-layout_key(const RuleMatch *match, Relation leaf, const ReplicaIdentity *identity, List *ancestors)
+layout_key(MaskSet *masks, const RuleMatch *match, Relation leaf, const ReplicaIdentity *identity,
+		   List *ancestors)
 {
 	StringInfoData key;
 	ListCell *cell;
@@ -118,6 +120,8 @@ layout_key(const RuleMatch *match, Relation leaf, const ReplicaIdentity *identit
 								   replident_partition_columns(lfirst_oid(cell), identity->relid)));
 	if (match->coverage != NULL)
 		publication_append_key(&key, match->coverage);
+	if (masks != NULL)
+		mask_match_append_key(&key, mask_match_table(masks, leaf));
 	return key.data;
 }
 
@@ -200,7 +204,8 @@ rule_plan_cache_get(const PlanEnv *env, List *matches, Relation leaf,
 	List *ancestors = rel_ancestors(identity->relid);
 	bool has_many = list_length(matches) > 1;
 	bool shares = has_many ? (env->options->features & FORMAT_MANY_RULES) != 0 : ancestors != NIL;
-	char *key = shares ? layout_key(linitial(matches), leaf, identity, ancestors) : NULL;
+	char *key =
+		shares ? layout_key(env->rules->masks, linitial(matches), leaf, identity, ancestors) : NULL;
 	Layout *layout = NULL;
 
 	if (key != NULL)

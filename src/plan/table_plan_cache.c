@@ -16,6 +16,7 @@
 #include "lookup/invalidation.h"
 #include "plan/rule_plan_cache.h"
 #include "plan/table_plan_cache.h"
+#include "rules/rule_mask.h"
 
 typedef struct PlanCacheEntry
 {
@@ -131,8 +132,9 @@ plan_cache_refresh(TablePlanCache *cache)
 static bool
 rereads_stored_rules(const Options *options)
 {
-	return options->views != NULL || (options->publications != NULL &&
-									  !(options->features & FORMAT_TRUSTS_CACHED_PUBLICATIONS));
+	return options->views != NULL || options->masks != NULL ||
+		   (options->publications != NULL &&
+			!(options->features & FORMAT_TRUSTS_CACHED_PUBLICATIONS));
 }
 
 /*
@@ -215,5 +217,7 @@ plan_cache_get(TablePlanCache *cache, Oid relid)
 	if (plan != NULL)
 		MemoryContextSetParent(plan->context, cache->context);
 	plans_insert(cache->plans, relid, &found)->plan = plan;
+	if (plan != NULL)
+		rule_warn_withheld(plan->rules[0]->rule, plan->leaf);
 	return plan;
 }

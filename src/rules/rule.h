@@ -18,7 +18,7 @@ typedef struct RuleColumn
 {
 	const char *name;
 	Expr *expr;
-	AttrNumber attnum; /* the column that it is a bare reference to, or 0 */
+	AttrNumber attnum; /* the column that it is, bare or under a one-to-one mask, or 0 */
 	bool implied; /* by "*", or by the lack of a list */
 } RuleColumn;
 
@@ -56,6 +56,11 @@ typedef struct Rule
 	Expr *selection; /* the WHERE of a query or a view */
 	List *columns; /* of RuleColumn */
 	Expr *route;
+
+	/* Set only under masks. */
+	const char *withheld; /* why the rule sends nothing, or NULL */
+	Bitmapset *masked_columns; /* those that the output read, before masks took their places */
+	Bitmapset *mask_inputs; /* the columns that masks of the reader's choice compute from */
 } Rule;
 
 /* A table whose copy can no longer be kept, because a stored rule is gone. */

@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "rules/rule_mask.h"
 #include "rules/rule_resolve.h"
 
 /* The columns and the filter of the query or view, or else "*", in terms of its own table. */
@@ -54,7 +55,8 @@ require_published(const RuleMatch *match, Expr *expr, const Bitmapset *published
 
 /* Sets the rule's output columns from the selected ones. */
 static void
-resolve_columns(const RuleMatch *match, List *selected, Relation leaf, Rule *rule)
+resolve_columns(const RuleMatch *match, List *selected, Relation leaf, RuleMasker *masker,
+				Rule *rule)
 {
 	Bitmapset *published = match->coverage ? publication_columns(match->coverage, leaf) : NULL;
 	List *exprs = NIL;
@@ -81,8 +83,9 @@ resolve_columns(const RuleMatch *match, List *selected, Relation leaf, Rule *rul
 						   column->name,
 						   format_type_be(type)),
 					errhint("Cast it to text, or build it with jsonb_build_object()."));
+		rule_mask_column(masker, column);
 		column->expr = expr_expand_virtual(column->expr, leaf);
-		if (match->coverage && !original->implied)
+		if (match->coverage && (!original->implied || masker != NULL))
 			require_published(match, column->expr, published);
 		rule->columns = lappend(rule->columns, column);
 	}
@@ -107,6 +110,7 @@ rule_resolve(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule)
 {
 	Relation named = rel_open_unlocked(rule->named->relid);
 	Select select = read_select(set, match, named);
+	RuleMasker *masker = rule_mask_begin(set->masks, leaf, rule);
 
 	for (Action action = 0; action < NUM_ROW_ACTIONS && match->coverage; action++)
 		rule->published[action] =
@@ -118,7 +122,12 @@ rule_resolve(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule)
 					rule->named,
 					leaf);
 	if (set->route_by)
-		rule->route = to_leaf(resolve_route(set, named), rule->named, leaf);
-	resolve_columns(match, select.columns, leaf, rule);
+	{
+		Expr *column = expr_map_to_leaf(resolve_route(set, named), rule->named->relid, leaf);
+
+		rule->route = expr_expand_virtual(rule_mask_route(masker, column), leaf);
+	}
+	resolve_columns(match, select.columns, leaf, masker, rule);
+	rule_mask_end(masker);
 	RelationClose(named);
 }

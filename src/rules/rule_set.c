@@ -47,6 +47,12 @@ ruleset_create(const Options *options)
 		set->row_filter = row_filter_source_create(options->row_filter, set->parse_env);
 	if (options->route_by)
 		set->route_by = parse_route_by(options->route_by);
+	if (options->masks)
+	{
+		set->masks = mask_set_create(options->masks, set->parse_env, true);
+		mask_set_check_names(set->masks, ERROR);
+		mask_set_remember_all(set->masks);
+	}
 	return set;
 }
 
@@ -62,7 +68,8 @@ ruleset_require_still_there(const RuleSet *set)
 bool
 ruleset_requests_every_match(const RuleSet *set)
 {
-	return set->queries || set->views || set->included || set->row_filter || set->route_by;
+	return set->queries || set->views || set->included || set->row_filter || set->route_by ||
+		   set->masks;
 }
 
 /*

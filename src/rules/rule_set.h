@@ -6,6 +6,7 @@
 #define FILTERDECODE_RULE_SET_H
 
 #include "base/options.h"
+#include "masks/mask_set.h"
 #include "rules/source_publication.h"
 #include "rules/source_query.h"
 #include "rules/source_row_filter.h"
@@ -22,6 +23,7 @@ typedef struct RuleSet
 	TableSet *excluded;
 	RowFilterSource *row_filter;
 	const char *route_by;
+	MaskSet *masks;
 	int actions;
 	bool truncates_parents;
 	ParseEnv *parse_env;

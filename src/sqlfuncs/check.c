@@ -16,6 +16,7 @@
 #include "utils/ruleutils.h"
 
 #include "advice/identity_advisor.h"
+#include "advice/mask_advice.h"
 #include "advice/publication_identity.h"
 #include "advice/unchanged_toast.h"
 #include "base/compat.h"
@@ -145,6 +146,16 @@ add_warnings(Report *report, const Options *options, const TablePlan *plan, cons
 					"skip-unchanged has no effect without REPLICA IDENTITY FULL");
 }
 
+/* Warns of what the masks leave out, leave open or can break. */
+static void
+add_mask_warnings(Report *report, MaskSet *masks)
+{
+	ListCell *cell;
+
+	foreach (cell, mask_advice_warnings(masks, report->leaf->relid, report->rule))
+		add_problem(report, SEVERITY_WARNING, lfirst(cell));
+}
+
 /* Adds the identity that would serve all of the table's rules. */
 static void
 add_fix(Report *report, const PlanEnv *env, const TablePlan *plan)
@@ -235,6 +246,7 @@ check_plan(ReturnSetInfo *result, const PlanEnv *env, const TablePlan *plan)
 			add_warnings(&report, env->options, plan, rule);
 			if (report.status != SEVERITY_OK)
 				add_fix(&report, env, plan);
+			add_mask_warnings(&report, env->rules->masks);
 		}
 		emit(result, &report);
 	}

@@ -20,6 +20,7 @@
 #include "base/compat.h"
 #include "lookup/catalog_snapshot.h"
 #include "pipeline/send_row.h"
+#include "rules/rule_mask.h"
 #include "sqlfuncs/leaf_tables.h"
 #include "sqlfuncs/option_array.h"
 #include "sqlfuncs/snapshot_privileges.h"
@@ -104,7 +105,9 @@ readable_leaves(const PlanEnv *env, Snapshot snapshot)
 	{
 		TablePlan *plan = build_permitted_plan(env, lfirst_oid(cell));
 
-		if (plan != NULL && plan->leaf->kind == RELKIND_RELATION)
+		if (plan != NULL)
+			rule_warn_withheld(plan->rules[0]->rule, plan->leaf);
+		if (plan != NULL && plan->leaf->kind == RELKIND_RELATION && plan->actions != 0)
 		{
 			refuse_if_rewritten(plan->leaf, snapshot);
 			leaves = lappend_oid(leaves, lfirst_oid(cell));

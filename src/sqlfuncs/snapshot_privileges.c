@@ -48,10 +48,9 @@ selected_columns(Oid leaf, const Rule *rule)
 static List *
 added_columns(Oid leaf, const Rule *rule)
 {
-	return column_names(leaf,
-						expr_input_columns((Expr *) list_make3(rule->published[ACTION_INSERT],
-															   rule->row_filter,
-															   rule->route)));
+	List *exprs = list_make3(rule->published[ACTION_INSERT], rule->row_filter, rule->route);
+
+	return column_names(leaf, bms_union(expr_input_columns((Expr *) exprs), rule->mask_inputs));
 }
 
 /* The names of the rule's output columns. */

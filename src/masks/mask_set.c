@@ -1,0 +1,270 @@
+/*
+ * mask_set.c
+ *		A text of masks, parsed, with the names that they stick to.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "base/closest_match.h"
+#include "base/hash_table.h"
+#include "lookup/rel_lookup.h"
+#include "masks/mask_expr.h"
+#include "masks/mask_functions.h"
+#include "masks/mask_set.h"
+
+/* An entry of MaskSet.by_table. */
+typedef struct TableLines
+{
+	NameData table;
+	List *lines;
+} TableLines;
+
+/* Orders lines by what they cover. */
+static int
+compare_targets(const ListCell *left, const ListCell *right)
+{
+	const MaskLine *a = lfirst(left);
+	const MaskLine *b = lfirst(right);
+	int order = name_glob_compare(&a->column, &b->column);
+
+	if (order == 0)
+		order = name_glob_compare(&a->table, &b->table);
+	return order != 0 ? order : name_glob_compare(&a->schema, &b->schema);
+}
+
+/* Refuses two masks for the same names now, though no column may have those yet. */
+static void
+refuse_contradictions(const MaskSet *set)
+{
+	List *sorted = list_copy(set->lines);
+
+	list_sort(sorted, compare_targets);
+	for (int i = 1; i < list_length(sorted); i++)
+	{
+		const MaskLine *a = list_nth(sorted, i - 1);
+		const MaskLine *b = list_nth(sorted, i);
+		MaskLocator locator;
+
+		if (compare_targets(list_nth_cell(sorted, i - 1), list_nth_cell(sorted, i)) != 0 ||
+			equal(a->raw, b->raw))
+			continue;
+		mask_locate_begin(&locator, set->text, Max(a->offset, b->offset));
+		mask_refuse_tie(a, b);
+	}
+	list_free(sorted);
+}
+
+/* Files a line, so that a table need not be compared with all of them. */
+static void
+file_line(MaskSet *set, MaskLine *line)
+{
+	TableLines *entry;
+	NameData key;
+	bool found;
+
+	if (line->table.kind != GLOB_EXACT)
+	{
+		set->wildcard_lines = lappend(set->wildcard_lines, line);
+		return;
+	}
+	namestrcpy(&key, line->table.name);
+	entry = hash_search(set->by_table, &key, HASH_ENTER, &found);
+	entry->lines = lappend(found ? entry->lines : NIL, line);
+}
+
+/*
+ * Parses a text of masks into the current memory context.  The set knows no
+ * names yet: call mask_set_remember_all() or mask_set_import().
+ */
+MaskSet *
+mask_set_create(const char *text, ParseEnv *env, bool check_privileges)
+{
+	MaskSet *set = palloc0(sizeof(MaskSet));
+	ListCell *cell;
+
+	set->text = pstrdup(text);
+	set->env = env;
+	set->lines = mask_parse(set->text, env);
+	refuse_contradictions(set);
+	set->by_table = hash_table_create("filterdecode masks", NameData, TableLines);
+	foreach (cell, set->lines)
+		file_line(set, lfirst(cell));
+	set->history = name_history_create();
+	set->check_privileges = check_privileges;
+	if (check_privileges)
+		set->executable = keyed_functions_executable(GetUserId());
+	return set;
+}
+
+/* Appends those of some lines whose names match a table. */
+static List *
+append_matching(List *found, List *lines, const char *schema, const char *table)
+{
+	ListCell *cell;
+
+	foreach (cell, lines)
+	{
+		MaskLine *line = lfirst(cell);
+
+		if (name_glob_matches(&line->table, table) && name_glob_matches(&line->schema, schema))
+			found = lappend(found, line);
+	}
+	return found;
+}
+
+/* The MaskLines whose names match a table. */
+List *
+mask_set_table_lines(const MaskSet *set, const char *schema, const char *table)
+{
+	const TableLines *entry;
+	NameData key;
+
+	namestrcpy(&key, table);
+	entry = hash_search(set->by_table, &key, HASH_FIND, NULL);
+	return append_matching(append_matching(NIL, entry ? entry->lines : NIL, schema, table),
+						   set->wildcard_lines,
+						   schema,
+						   table);
+}
+
+/* Does the line name one table outright? */
+bool
+mask_line_names_table(const MaskLine *line)
+{
+	return line->schema.kind == GLOB_EXACT && line->table.kind == GLOB_EXACT;
+}
+
+/* For use inside ereport(); suggests a table that has nearly the line's name. */
+static int
+errhint_unknown_table(const MaskLine *line)
+{
+	ClosestMatch closest = {.given = line->table.name};
+	ListCell *cell;
+
+	foreach (cell, rel_list_tables())
+	{
+		const RelationName *table = lfirst(cell);
+
+		if (pg_strcasecmp(table->name, line->table.name) == 0)
+			return errhint("Perhaps you meant %s.", rel_quoted_name(table));
+		closest_match_consider(&closest, table->name);
+	}
+	return closest_match_errhint(&closest, "Correct the line, or remove it.");
+}
+
+/* For use inside ereport(); suggests a column that has nearly the line's name. */
+static int
+errhint_unknown_column(const MaskLine *line, Oid relid)
+{
+	ClosestMatch closest = {.given = line->column.name};
+	const char *name;
+
+	for (AttrNumber attnum = 1; (name = get_attname(relid, attnum, true)) != NULL; attnum++)
+	{
+		if (pg_strcasecmp(name, line->column.name) == 0)
+			return errhint("Perhaps you meant \"%s\". A name keeps its case only in double quotes.",
+						   name);
+		closest_match_consider(&closest, name);
+	}
+	return closest_match_errhint(&closest, "Correct the line, or remove it.");
+}
+
+/* Reports the table or the column that a line names outright, if there is none. */
+static void
+check_line_names(const MaskLine *line, int elevel)
+{
+	const RelationName *table = rel_lookup_by_name(line->schema.name, line->table.name);
+
+	if (table == NULL)
+		ereport(elevel,
+				errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("table \"%s.%s\" does not exist", line->schema.name, line->table.name),
+				errhint_unknown_table(line));
+	else if (!table->publishable && !table->unlogged)
+		ereport(elevel,
+				errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot mask relation \"%s\"", rel_label(table)),
+				errhint(
+					"Name an ordinary or partitioned table. Its masks also apply to its views."));
+	else if (line->column.kind == GLOB_EXACT && get_attnum(table->relid, line->column.name) <= 0)
+		ereport(elevel,
+				errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" does not exist in table \"%s\"",
+					   line->column.name,
+					   rel_label(table)),
+				errhint_unknown_column(line, table->relid));
+}
+
+/*
+ * Reports each table or column that is named outright and does not exist, since
+ * a misspelt mask could leak.  A function that does not exist is always an error.
+ */
+void
+mask_set_check_names(const MaskSet *set, int elevel)
+{
+	ListCell *cell;
+
+	foreach (cell, set->lines)
+	{
+		const MaskLine *line = lfirst(cell);
+		MaskLocator locator;
+
+		CHECK_FOR_INTERRUPTS();
+		mask_locate_begin(&locator, set->text, line->offset);
+		if (mask_line_names_table(line))
+			check_line_names(line, elevel);
+		locator.offset = line->expression_offset;
+		mask_expr_require_functions(line);
+		mask_locate_end(&locator);
+	}
+}
+
+/*
+ * Makes the masks that cover a table under the catalog snapshot stick to it.  Call
+ * it whenever DDL touches a relation; anything but a user's table is ignored.
+ */
+void
+mask_set_remember(MaskSet *set, Oid relid)
+{
+	const RelationName *table = rel_lookup(relid);
+
+	if (table != NULL && (table->publishable || table->unlogged))
+		(void) name_history_record(set->history, relid);
+}
+
+/* Does so for every table. */
+void
+mask_set_remember_all(MaskSet *set)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "filterdecode names", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach (cell, rel_list_tables_with_unlogged())
+	{
+		CHECK_FOR_INTERRUPTS();
+		(void) name_history_record(set->history, ((RelationName *) lfirst(cell))->relid);
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(scratch);
+}
+
+/* What the set remembers, as a text that stays valid through pg_upgrade. */
+char *
+mask_set_export(MaskSet *set)
+{
+	return name_history_export(set->history);
+}
+
+/* Adds what mask_set_export() gave. */
+void
+mask_set_import(MaskSet *set, const char *exported)
+{
+	name_history_import(set->history, exported);
+}

@@ -1,0 +1,35 @@
+/*
+ * mask_set.h
+ *		A text of masks, parsed, with the names that they stick to.
+ */
+#ifndef FILTERDECODE_MASK_SET_H
+#define FILTERDECODE_MASK_SET_H
+
+#include "utils/hsearch.h"
+
+#include "masks/mask_parse.h"
+#include "masks/name_history.h"
+
+typedef struct MaskSet
+{
+	const char *text;
+	ParseEnv *env;
+	List *lines; /* all MaskLines, in order */
+	HTAB *by_table; /* those that name one table, by that name */
+	List *wildcard_lines; /* the others */
+	NameHistory *history;
+	bool check_privileges; /* the reader chose the masks, so they give it no rights */
+	List *executable; /* OIDs of the keyed functions that it could call at creation */
+} MaskSet;
+
+extern MaskSet *mask_set_create(const char *text, ParseEnv *env, bool check_privileges);
+extern void mask_set_check_names(const MaskSet *set, int elevel);
+extern List *mask_set_table_lines(const MaskSet *set, const char *schema, const char *table);
+extern bool mask_line_names_table(const MaskLine *line);
+
+extern void mask_set_remember(MaskSet *set, Oid relid);
+extern void mask_set_remember_all(MaskSet *set);
+extern char *mask_set_export(MaskSet *set);
+extern void mask_set_import(MaskSet *set, const char *exported);
+
+#endif
