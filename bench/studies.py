@@ -164,7 +164,31 @@ def identity_cost(db: Database, rows: int, runs: int) -> Findings:
                for name, identity in IDENTITIES.items())], [])
 
 
+def masks_start(db: Database, rows: int, runs: int) -> Findings:
+    columns = [f"c{number}" for number in range(25)]
+    tables = [f"t{number}" for number in range(rows // len(columns))]
+    db("CREATE EXTENSION filterdecode")
+    for table in tables:
+        db(f"CREATE TABLE {table} ({' varchar(80), '.join(columns)} text, PRIMARY KEY (c0))")
+    masks = "".join(f"{table}.{column} = fake_email(value);\n"
+                    for table in tables for column in columns)
+    slot = db.slot()
+
+    def start() -> float:
+        reader = slot.through(db.session())
+        started = time.monotonic()
+        reader.peek(masks=masks)
+        return time.monotonic() - started
+
+    seconds = [start() for _ in range(runs)]
+    return ([["tables", "median s", "slowest s"],
+             [f"{len(tables):,}", f"{median(seconds):.3f}", f"{max(seconds):.3f}"]],
+            [Verdict("a stream starts in under a second", f"{median(seconds):.2f} s",
+                     median(seconds) < 1)])
+
+
 STUDIES = [
+    Study("masks-start", "lines of keyed masks, read by a new connection", 5_000, masks_start),
     Study("snapshot-memory", "rows of two columns, counted in the server", 10_000_000,
           snapshot_memory),
     Study("resync", "rows in a vacuumed table, resynced up to three times while one is updated"

@@ -31,6 +31,8 @@ AHEAD: list[Target] = [Faster("pgoutput"), Faster("wal2json-2")]
 
 ONE_TENANT = f"{EVERY_ROW} WHERE tenant = 7"
 MASKED = "SELECT id, ref, region, amount, placed, md5(email) AS email FROM orders"
+THREE_MASKS = """orders.* = value; orders.email = fake_email(value);
+                 orders.token = fake_uuid(value); orders.note = fake_text(value)"""
 TENANTS = range(100)
 VIEWS = range(1000)
 
@@ -97,6 +99,12 @@ WORKLOADS = [
         " and wal2json all twelve", 100_000,
         Orders(setup=publication("six", "(id, ref, region, amount, placed, email)")),
         [ours(query=MASKED), pgoutput("six"), WAL2JSON_2], AHEAD),
+    Workload(
+        "masks", "inserts, with keyed masks on three of twelve columns; pgoutput masks none",
+        400_000, Orders(setup="CREATE EXTENSION filterdecode"),
+        [ours(masks=THREE_MASKS), PGOUTPUT,
+         ours("filterdecode-pgoutput", masks=THREE_MASKS, **subscription("everything"))],
+        [Faster("pgoutput")]),
     Workload(
         "wide", "inserts of 200 columns, of which the first two and the last are output", 50_000,
         Orders(columns=data.wide_columns(200), setup=publication("three", "(id, ref, c200)")),

@@ -19,6 +19,7 @@
 
 #include "expr/expr_vars.h"
 #include "lookup/rel_lookup.h"
+#include "lookup/type_components.h"
 #include "lookup/type_lookup.h"
 #include "masks/column_constraints.h"
 
@@ -144,6 +145,18 @@ column_constraints_generated_from(Relation table, AttrNumber attnum)
 	if (!TupleDescAttr(RelationGetDescr(table), attnum - 1)->attgenerated)
 		return NULL;
 	return columns_read(build_column_default(table, attnum));
+}
+
+/* Does a CHECK of the table, or of a domain, read the column? */
+bool
+column_constraints_has_check(Relation table, AttrNumber attnum)
+{
+	TupleDesc desc = RelationGetDescr(table);
+
+	for (int i = 0; desc->constr != NULL && i < desc->constr->num_check; i++)
+		if (bms_is_member(attnum, columns_read(stringToNode(desc->constr->check[i].ccbin))))
+			return true;
+	return type_domain_checks(TupleDescAttr(desc, attnum - 1)->atttypid) != NIL;
 }
 
 /* A tree walker that stops at the first constant, and passes it back. */

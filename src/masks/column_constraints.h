@@ -29,6 +29,7 @@ extern IndexedColumns column_constraints_indexed(Relation table);
 extern bool column_constraints_not_null(Relation table, AttrNumber attnum);
 extern List *column_constraints_references(Relation table, AttrNumber attnum);
 extern Bitmapset *column_constraints_generated_from(Relation table, AttrNumber attnum);
+extern bool column_constraints_has_check(Relation table, AttrNumber attnum);
 extern const char *column_constraints_first_choice(Relation table, AttrNumber attnum);
 
 #endif

@@ -17,7 +17,8 @@ static const Topic topics[] = {
 	{TOPIC_PRIVATE, "sensitive", NULL,
 	 "gender sex ~ethnic race ~religio ~nationality ~citizenship ~marital ~sexual ~political"
 	 " ~disabilit ~pregnan ~diagnos ~allerg ~medicat ~prescription ~symptom bloodtype"
-	 " bloodgroup hiv icd smoker veteran ~criminal ~biometric"},
+	 " bloodgroup hiv icd smoker veteran ~criminal ~biometric"
+	 " ~treatment ~medical health immigration"},
 	{TOPIC_HARMLESS, NULL, NULL,
 	 "type$ kind$ status$ format$ method$ provider$ version$ algorithm$ count$ attempts$ mode$"
 	 " verified$ confirmed$ enabled$ required$ brand$ countrycode$ currencycode$ languagecode$"
@@ -32,7 +33,7 @@ static const Topic topics[] = {
 	 "ssn sin nino socialsecurity nationalid nationalinsurance taxid taxnumber tin ein vatid"
 	 " vatnumber ~passport licensenumber licencenumber driverslicense licenseplate iban bic swift"
 	 " accountnumber accountno acctno acctnum bankaccount routingnumber sortcode cpf aadhaar mrn"
-	 " policynumber idnumber idcard imei vin deviceid lastfour"},
+	 " policynumber idnumber idcard imei vin deviceid lastfour cardlast"},
 	{TOPIC_TEXT, "an email address", "fake_email", "~email mail$ mailaddress eml"},
 	{TOPIC_IDENTIFIER, "a telephone number", "fake_phone", "~phone mobile cell tel telno fax msisdn whatsapp"},
 	{TOPIC_IDENTIFIER, "an IP address", "fake_ip", "ip ipv ipaddr ipaddress remoteaddr clientaddr"},
@@ -40,7 +41,7 @@ static const Topic topics[] = {
 	{TOPIC_PRIVATE, "pay, or a measure of a person", NULL,
 	 "~salary ~salaries wage income ~compensation payrate hourlyrate creditscore age bmi"},
 	{TOPIC_PRIVATE, "a position", NULL, "lat latitude lon lng longitude coordinates coords geohash gps"},
-	{TOPIC_HARMLESS, NULL, NULL, "id$ ids$ uuid$ guid$"},
+	{TOPIC_REFERENCE, "review: may be an ID in another system", "pseudonym", "id$ uuid$ guid$"},
 	{TOPIC_TEXT, "a user name", "fake_username", "~username login logon handle nick nickname screenname createdby updatedby modifiedby"},
 	{TOPIC_TEXT, "a first name", "fake_first_name", "~firstname ~givenname ~forename ~middlename fname firstnm"},
 	{TOPIC_TEXT, "a last name", "fake_last_name", "~lastname ~familyname ~surname ~maidenname lname lastnm"},
@@ -48,7 +49,7 @@ static const Topic topics[] = {
 	{TOPIC_TEXT, "a person's name", "fake_name",
 	 "~fullname ~displayname legalname realname contactname customername custname clientname"
 	 " recipientname recipient$ sendername ownername holdername cardholder authorname billingname"
-	 " shippingname shipname patientname employeename guestname nameoncard"},
+	 " shippingname shipname patientname employeename guestname nameoncard emergencycontact$"},
 	{TOPIC_IDENTIFIER, "a postal code", "scramble", "zip zipcode postcode postalcode postal$ plz"},
 	{TOPIC_TEXT, "a town", "fake_city", "city town suburb"},
 	{TOPIC_HARMLESS, NULL, NULL,

@@ -9,6 +9,7 @@ typedef enum TopicKind
 {
 	TOPIC_UNKNOWN,
 	TOPIC_HARMLESS,
+	TOPIC_REFERENCE, /* an ID, which is harmless unless it means something elsewhere */
 	TOPIC_TEXT, /* sensitive as text, but not as a number or a date */
 	TOPIC_IDENTIFIER, /* as text or as a number, it identifies someone or lets them in */
 	TOPIC_PRIVATE, /* sensitive in any type */

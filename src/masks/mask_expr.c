@@ -241,13 +241,46 @@ is_null_literal(const Node *raw)
 	return IsA(raw, A_Const) && ((const A_Const *) raw)->isnull;
 }
 
+/* Runs the parser for a column, or refuses a tie. */
+static void
+build(MaskBuilder *builder, const MaskLine *tie, Relation table)
+{
+	const MaskLine *line = builder->line;
+	MaskLocator locator;
+
+	expr_parse_begin(&builder->parser, builder->set->env, NULL, line->expression);
+	mask_locate_begin(&locator, builder->set->text, line->expression_offset);
+	locator.table = rel_label(rel_require(RelationGetRelid(table)));
+	if (tie != NULL)
+		mask_refuse_tie(line, tie);
+	builder->parser.relation = table;
+	analyze(builder);
+	mask_locate_end(&locator);
+	expr_parse_end(&builder->parser);
+}
+
+/* Throws the current error on, with its place in the message, which is all that check() shows. */
+static void
+rethrow_with_place(const MaskLine *line, const char *column)
+{
+	ErrorData *error = CopyErrorData();
+
+	FlushErrorState();
+	error->message =
+		psprintf("%s (line %d of the masks, column \"%s\")", error->message, line->number, column);
+	if (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION && error->internalpos > 0 &&
+		line->column.kind != GLOB_EXACT)
+		error->hint = "Give the column a line of its own, with a mask for its type.";
+	ReThrowError(error);
+}
+
 /* Makes the expression that stands for a column, or raises an error that gives the line. */
 ColumnMask
 mask_expr_build(const MaskSet *set, ColumnMatch match, Relation table, AttrNumber attnum)
 {
+	MemoryContext context = CurrentMemoryContext;
 	Var *value = (Var *) expr_column_var(table, attnum);
 	MaskBuilder builder = {.set = set, .line = match.line, .value = value};
-	MaskLocator locator;
 
 	if (match.tie == NULL && (match.line == NULL || is_null_literal(match.line->raw)))
 		return (ColumnMask){
@@ -255,17 +288,17 @@ mask_expr_build(const MaskSet *set, ColumnMatch match, Relation table, AttrNumbe
 	if (match.tie == NULL && !match.line->hides)
 		return (ColumnMask){(Expr *) value, true};
 
-	expr_parse_begin(&builder.parser, set->env, NULL, match.line->expression);
-	mask_locate_begin(&locator, set->text, match.line->expression_offset);
-	locator.table = rel_label(rel_require(RelationGetRelid(table)));
-	locator.column = NameStr(TupleDescAttr(RelationGetDescr(table), attnum - 1)->attname);
-	if (match.tie != NULL)
-		mask_refuse_tie(match.line, match.tie);
-
-	builder.parser.relation = table;
 	builder.max_length = mask_max_length(value->vartype, value->vartypmod);
-	analyze(&builder);
-	mask_locate_end(&locator);
-	expr_parse_end(&builder.parser);
+	PG_TRY();
+	{
+		build(&builder, match.tie, table);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		rethrow_with_place(match.line,
+						   NameStr(TupleDescAttr(RelationGetDescr(table), attnum - 1)->attname));
+	}
+	PG_END_TRY();
 	return builder.result;
 }

@@ -58,11 +58,8 @@ locate_error(void *arg)
 		errhint("Write each line as table.column = expression, and end it with a semicolon.");
 		errhint_typographic_quotes(pnstrdup(at, strcspn(at, "\r\n")));
 	}
-	if (locator->column != NULL)
-		errcontext("option \"masks\", line %d, for column \"%s\" of table \"%s\"",
-				   number,
-				   locator->column,
-				   locator->table);
+	if (locator->table != NULL)
+		errcontext("option \"masks\", line %d, for table \"%s\"", number, locator->table);
 	else
 		errcontext("option \"masks\", line %d", number);
 }

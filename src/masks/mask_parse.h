@@ -29,8 +29,7 @@ typedef struct MaskLocator
 {
 	const char *text;
 	int offset; /* where errors are, or what their position counts from */
-	const char *column; /* that the line is being applied to, or NULL */
-	const char *table;
+	const char *table; /* that the line is being applied to, or NULL */
 	ErrorContextCallback callback;
 } MaskLocator;
 

@@ -38,6 +38,7 @@ typedef struct ColumnFacts
 {
 	Relation table;
 	AttrNumber attnum;
+	const char *name;
 	const Topic *topic;
 	FormData_pg_type type; /* without any domain */
 	int width;
@@ -61,6 +62,7 @@ describe_column(Relation table, AttrNumber attnum)
 	return (ColumnFacts){
 		.table = table,
 		.attnum = attnum,
+		.name = NameStr(attribute->attname),
 		.topic = column_topic(RelationGetRelationName(table), NameStr(attribute->attname)),
 		.type = type_lookup(getBaseType(attribute->atttypid)),
 		.width = mask_max_length(attribute->atttypid, attribute->atttypmod),
@@ -140,6 +142,8 @@ blank(const ColumnFacts *column, const char *comment)
 
 	if (column->is_key)
 		return (Suggestion){"value", "review: SHOWN, as no mask keeps this key distinct"};
+	if (!column->accepts_null && (constant == NULL || column->is_unique))
+		comment = "review: no mask both hides this and meets its constraints";
 	return (Suggestion){constant ? quote_literal_cstr(constant) : "NULL", comment};
 }
 
@@ -181,6 +185,38 @@ is_partition_key(const ColumnFacts *column)
 							   NULL);
 }
 
+/* Is there a table of this name, or of its plural, beside the column's? */
+static bool
+names_table(const ColumnFacts *column, const char *stem)
+{
+	const char *names[] = {stem,
+						   psprintf("%ss", stem),
+						   psprintf("%ses", stem),
+						   psprintf("%.*sies", (int) strlen(stem) - 1, stem)};
+
+	for (size_t i = 0; i < lengthof(names); i++)
+		if (OidIsValid(get_relname_relid(names[i], RelationGetNamespace(column->table))))
+			return true;
+	return false;
+}
+
+/* Is it the ID of a row in this database, as "id", "order_id" and "orderId" are likely to be? */
+static bool
+is_local_id(const ColumnFacts *column)
+{
+	size_t length = strlen(column->name);
+	char *stem;
+
+	if (length <= strlen("uuid"))
+		return true;
+	length -= pg_strcasecmp(column->name + length - 3, "uid") == 0 ? strlen("uuid") : strlen("id");
+	stem = pnstrdup(column->name, length - (length > 1 && column->name[length - 1] == '_'));
+	if (names_table(column, stem))
+		return true;
+	stem[0] = (char) pg_ascii_toupper(stem[0]);
+	return names_table(column, stem);
+}
+
 /* The mask for text and its kin. */
 static Suggestion
 suggest_string(const ColumnFacts *column)
@@ -188,7 +224,7 @@ suggest_string(const ColumnFacts *column)
 	const Topic *topic = column->topic;
 	const char *doubt = "review: text that could be anything";
 
-	if (topic->kind == TOPIC_HARMLESS)
+	if (topic->kind == TOPIC_HARMLESS || (topic->kind == TOPIC_REFERENCE && is_local_id(column)))
 		return shown;
 	if (topic->kind != TOPIC_PRIVATE &&
 		column_constraints_first_choice(column->table, column->attnum))
@@ -264,8 +300,6 @@ suggest_plain(const ColumnFacts *column)
 	TopicKind kind = column->topic->kind;
 	Oid type = column->type.oid;
 	bool is_date = type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
-	const char *name =
-		NameStr(TupleDescAttr(RelationGetDescr(column->table), column->attnum - 1)->attname);
 
 	if (type == UUIDOID)
 		return kind == TOPIC_IDENTIFIER
@@ -277,7 +311,7 @@ suggest_plain(const ColumnFacts *column)
 	/* A number such as phone_id or token_id only points at another row. */
 	if (kind == TOPIC_PRIVATE || kind == TOPIC_BIRTH ||
 		(kind == TOPIC_IDENTIFIER && column->type.typcategory == TYPCATEGORY_NUMERIC &&
-		 !column_topic_is_row_number(name)))
+		 !column_topic_is_row_number(column->name)))
 		return blank(column, column->topic->description);
 	return shown;
 }
@@ -352,5 +386,11 @@ suggest_column(Relation table, AttrNumber attnum, int depth)
 Suggestion
 mask_suggest(Relation table, AttrNumber attnum)
 {
-	return suggest_column(table, attnum, 0);
+	Suggestion suggestion = suggest_column(table, attnum, 0);
+
+	if (strcmp(suggestion.expression, "value") != 0 && strcmp(suggestion.expression, "NULL") != 0 &&
+		column_constraints_first_choice(table, attnum) == NULL &&
+		column_constraints_has_check(table, attnum))
+		suggestion.comment = psprintf("%s; review: must pass a CHECK", suggestion.comment);
+	return suggestion;
 }

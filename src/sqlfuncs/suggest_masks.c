@@ -16,7 +16,7 @@
 #include "sqlfuncs/option_array.h"
 
 /* Comments start no further left than this, after the equals sign. */
-#define EXPRESSION_WIDTH 24
+#define EXPRESSION_WIDTH 26
 
 static const char heading[] =
 	"-- A draft, made from names, types and constraints. No row was read.\n"

@@ -2,15 +2,17 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg2.errors
 import pytest
 
 from harness.database import Database, Session
 from harness.masks import KEY, fake, install
-from harness.server import Server
+from harness.server import MAJOR, Server, wait_until
 
 SAMPLE = "SELECT filterdecode.pseudonym('x')"
+MASKS = "*.id = value; *.email = pseudonym(value)"
 STORED = "SELECT substr(umoptions[1], 5) FROM pg_user_mappings"
 
 
@@ -106,3 +108,34 @@ def test_it_survives_pg_upgrade():
         new.start()
 
         assert Session(new.connect()).value(SAMPLE) == fake("pseudonym", "x")
+
+
+def test_a_transaction_that_spans_a_rotation_leaves_no_old_key_behind(db, users):
+    early = db.session()
+    early("BEGIN; INSERT INTO users VALUES (1, 'x')")
+    db("SELECT filterdecode.rotate_mask_key()")
+    early("COMMIT")
+    db("INSERT INTO users VALUES (2, 'x')")
+
+    events = users.read(masks=MASKS)
+    assert events[-1]["new"]["email"] == db.value(SAMPLE) != fake("pseudonym", "x")
+
+
+@pytest.mark.skipif(MAJOR < 16, reason="a standby can decode from 16")
+def test_a_standby_decodes_with_it():
+    with Server() as primary:
+        source = Session(primary.connect())
+        install(source)
+        source("CREATE TABLE users (id int PRIMARY KEY, email text)")
+        with Server(primary) as standby, ThreadPoolExecutor() as pool:
+            reader = Session(standby.connect())
+            created = pool.submit(
+                reader, "SELECT pg_create_logical_replication_slot('s', 'filterdecode')")
+            wait_until(lambda: source("SELECT pg_log_standby_snapshot(), txid_current()")
+                       and created.done(), "the slot")
+            source("INSERT INTO users VALUES (1, 'x')")
+
+            lines = wait_until(lambda: reader.column(
+                "SELECT data FROM pg_logical_slot_peek_changes('s', NULL, NULL, 'masks', %s)",
+                MASKS), "the row")
+            assert fake("pseudonym", "x") in lines[1]

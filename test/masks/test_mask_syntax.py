@@ -54,7 +54,8 @@ def test_spellings_give_the_same_result(row):
     ("*.future = fake_emial(value)", "42883", 'Perhaps you meant "fake_email"'),
     ("users.email = random()", "0A000", "volatile function"),
     ("users.email = (SELECT 1)", "0A000", "subquery"),
-    ("users.email = shift_date(value, 1, 1)", "42883", 'for column "email" of table'),
+    ("users.email = shift_date(value, 1, 1)", "42883", 'column "email"'),
+    ("*.*mail = shift_date(value, 1, 1)", "42883", "a line of its own"),
     ("*.id = 'x'", "42702", "lines 3 and 4 are equally specific"),
     ("*.e* = NULL; *.*l = value", "42702", "equally specific"),
 ])
