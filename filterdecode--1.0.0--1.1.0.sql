@@ -6,6 +6,23 @@ CREATE FOREIGN DATA WRAPPER filterdecode;
 
 COMMENT ON FOREIGN DATA WRAPPER filterdecode IS 'holds the state of extension filterdecode';
 
+-- For programs that keep a copy
+
+CREATE FUNCTION describe(VARIADIC options text[] DEFAULT '{}')
+RETURNS TABLE (leaf regclass, relation regclass, columns text[], types regtype[], typmods int[],
+               sources text[], key text[], row_filter text, all_actions boolean, problem text)
+AS 'MODULE_PATHNAME', 'filterdecode_describe'
+LANGUAGE C STABLE;
+
+COMMENT ON FUNCTION describe IS 'the output columns of each table, with their types and origins';
+
+CREATE FUNCTION snapshot_leaf(options text[], leaf regclass)
+RETURNS SETOF text
+AS 'MODULE_PATHNAME', 'filterdecode_snapshot'
+LANGUAGE C STABLE;
+
+COMMENT ON FUNCTION snapshot_leaf IS 'the part of snapshot() that comes from one table or partition';
+
 -- Masks
 
 CREATE SERVER filterdecode_masks FOREIGN DATA WRAPPER filterdecode;

@@ -100,10 +100,11 @@ reload_or_fail(RuleSet *rules)
 /*
  * Locks the streamed tables and views as a SELECT would, and returns the
  * tables' OIDs.  Whoever we waited for may have changed the rules, so this
- * repeats until they need no further lock.
+ * repeats until they need no further lock.  Unless "only" is NIL, it lists the
+ * OIDs of the tables to consider.
  */
 List *
-leaf_tables_lock(RuleSet *rules)
+leaf_tables_lock(RuleSet *rules, List *only)
 {
 	for (;;)
 	{
@@ -111,7 +112,7 @@ leaf_tables_lock(RuleSet *rules)
 		bool any_new = false;
 		ListCell *cell;
 
-		foreach (cell, tables_and_descendants())
+		foreach (cell, only != NIL ? rel_lookup_all(only) : tables_and_descendants())
 		{
 			RelationName *table = lfirst(cell);
 			List *matched = rule_match(rules, table);

@@ -7,7 +7,7 @@
 
 #include "rules/rule_match.h"
 
-extern List *leaf_tables_lock(RuleSet *rules);
+extern List *leaf_tables_lock(RuleSet *rules, List *only);
 extern List *leaf_tables_outside_wal(RuleSet *rules);
 extern const char *leaf_tables_why_outside_wal(const RelationName *leaf);
 

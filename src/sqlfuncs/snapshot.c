@@ -96,12 +96,12 @@ refuse_if_rewritten(const RelationName *table, Snapshot snapshot)
 
 /* Locks and checks the leaves, and returns their OIDs.  All refusals come before the first row. */
 static List *
-readable_leaves(const PlanEnv *env, Snapshot snapshot)
+readable_leaves(const PlanEnv *env, Snapshot snapshot, List *only)
 {
 	List *leaves = NIL;
 	ListCell *cell;
 
-	foreach (cell, leaf_tables_lock(env->rules))
+	foreach (cell, leaf_tables_lock(env->rules, only))
 	{
 		TablePlan *plan = build_permitted_plan(env, lfirst_oid(cell));
 
@@ -150,9 +150,9 @@ open_output(void *arg)
 	state->output = output_create(state->options, PLAN_FOR_SNAPSHOT, false, keep_event, state);
 }
 
-/* Sets up the scan of all tables, in the current memory context. */
+/* Sets up the scan of all tables, or only of these leaves, in the current memory context. */
 static SnapshotState *
-start_snapshot(Options *options)
+start_snapshot(Options *options, List *only)
 {
 	SnapshotState *state = palloc0(sizeof(SnapshotState));
 	const PlanEnv *env;
@@ -172,8 +172,9 @@ start_snapshot(Options *options)
 	env = &state->output->env;
 
 	MemoryContextSwitchTo(env->row_context);
-	leaves = readable_leaves(env, state->snapshot);
-	warn_of_leaves_outside_wal(env->rules, leaves);
+	leaves = readable_leaves(env, state->snapshot, only);
+	if (only == NIL)
+		warn_of_leaves_outside_wal(env->rules, leaves);
 	MemoryContextSwitchTo(state->output->context);
 	state->tables = list_copy(leaves);
 	return state;
@@ -268,9 +269,24 @@ end_snapshot(Datum arg)
 	UnregisterSnapshot(state->snapshot);
 }
 
+/* The OID that snapshot_leaf() was given, as a list, or NIL for snapshot(). */
+static List *
+chosen_leaves(FunctionCallInfo fcinfo)
+{
+	if (PG_NARGS() == 1)
+		return NIL;
+	if (PG_ARGISNULL(1))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("leaf must not be null"));
+	rel_require_exists(PG_GETARG_OID(1));
+	return list_make1_oid(PG_GETARG_OID(1));
+}
+
 COMPAT_SQL_FUNCTION(filterdecode_snapshot);
 
-/* filterdecode.snapshot(VARIADIC options text[]) */
+/*
+ * filterdecode.snapshot(VARIADIC options text[])
+ * filterdecode.snapshot_leaf(options text[], leaf regclass)
+ */
 Datum
 filterdecode_snapshot(PG_FUNCTION_ARGS)
 {
@@ -284,7 +300,7 @@ filterdecode_snapshot(PG_FUNCTION_ARGS)
 
 		call = SRF_FIRSTCALL_INIT();
 		previous = MemoryContextSwitchTo(call->multi_call_memory_ctx);
-		call->user_fctx = start_snapshot(options_from_array(fcinfo));
+		call->user_fctx = start_snapshot(options_from_array(fcinfo), chosen_leaves(fcinfo));
 		MemoryContextSwitchTo(previous);
 		RegisterExprContextCallback(result->econtext,
 									end_snapshot,
