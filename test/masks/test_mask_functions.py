@@ -48,7 +48,9 @@ def test_the_python_hash_gives_siphashs_test_vectors(length, digest):
 
 
 def test_results_never_change(db):
-    assert {name: db.value(f"SELECT {name}('Ann Lee, 42 Elm St.')") for name in FUNCTIONS} == ANSWERS
+    results = {name: db.value(f"SELECT {name}('Ann Lee, 42 Elm St.')") for name in FUNCTIONS}
+
+    assert results == ANSWERS
     assert db.value("SELECT shift_date(date '2000-01-01', 30, 7)::text") == "2000-01-08"
     assert hashlib.sha256(repr(WORDS).encode()).hexdigest() == WORDS_DIGEST
 

@@ -106,7 +106,7 @@ def test_five_thousand_lines_are_read_and_too_many_refused(db, users):
     for masks in "*.*=1;" * 50_001, "*.* = value; --" + "x" * 2**20:
         with pytest.raises(psycopg2.errors.ProgramLimitExceeded):
             users.peek(masks=masks)
-    with pytest.raises(psycopg2.OperationalError, match="stack depth|too (deep|large|complex)|more"):
+    with pytest.raises(psycopg2.OperationalError, match="stack depth"):
         users.peek(masks="*.* = " + "1+" * 200_000 + "1")
 
 
