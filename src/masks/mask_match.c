@@ -90,11 +90,13 @@ match_name(List *levels, const char *column)
 static void
 stick(ColumnMatch *match, ColumnMatch other)
 {
-	if (!hides(other) || match->contested || match->tie != NULL)
+	bool is_hidden = match->line != NULL && match->line->hides;
+
+	if (other.line == NULL || !hides(other) || match->contested || match->tie != NULL)
 		return;
-	if (other.tie != NULL || (hides(*match) && !equal(match->line->raw, other.line->raw)))
+	if (other.tie != NULL || (is_hidden && !equal(match->line->raw, other.line->raw)))
 		*match = (ColumnMatch){.contested = true};
-	else if (!hides(*match))
+	else if (!is_hidden)
 		*match = other;
 }
 

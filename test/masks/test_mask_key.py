@@ -1,7 +1,6 @@
 """The key: who can see it, and what it survives."""
 
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg2.errors
@@ -94,7 +93,7 @@ def test_a_dump_leaves_it_out(db, server):
     assert KEY.hex() not in dump
     with Database(server) as restored:
         subprocess.run([server.bindir / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", restored.dsn()],
-                       input=dump, text=True, check=True, stdout=sys.stderr)
+                       input=dump, text=True, check=True, stdout=subprocess.DEVNULL)
         assert restored.value(SAMPLE) != db.value(SAMPLE)
 
 
@@ -107,7 +106,10 @@ def test_it_survives_pg_upgrade():
                 "-b", old.bindir, "-d", old.data, "-D", new.data, "-U", "postgres", "--no-sync")
         new.start()
 
-        assert Session(new.connect()).value(SAMPLE) == fake("pseudonym", "x")
+        upgraded = Session(new.connect())
+        assert upgraded.value(SAMPLE) == fake("pseudonym", "x")
+        with pytest.raises(psycopg2.errors.DependentObjectsStillExist, match="user mapping"):
+            upgraded("DROP EXTENSION filterdecode")
 
 
 def test_a_transaction_that_spans_a_rotation_leaves_no_old_key_behind(db, users):
