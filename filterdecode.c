@@ -2,9 +2,10 @@
  * filterdecode.c
  *		The output plugin's callbacks, which feed the pipeline from the WAL.
  *
- * Each callback brings the cached plans up to the point of the WAL that it is
- * called for, and then hands its change to send_row(), send_truncate() or the
- * format.  Whatever that allocates is in a context that is reset afterwards.
+ * Each callback reports any DDL up to the point of the WAL that it is called
+ * for, brings the cached plans there, and then hands its change to send_row(),
+ * send_truncate() or the format.  Whatever that allocates is in a context that is
+ * reset afterwards.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "advice/startup_check.h"
 #include "base/compat.h"
 #include "lookup/catalog_snapshot.h"
+#include "pipeline/ddl_tracker.h"
 #include "pipeline/deferred_error.h"
 #include "pipeline/on_error.h"
 #include "pipeline/option_parser.h"
@@ -24,6 +26,7 @@
 #include "pipeline/send_truncate.h"
 #include "pipeline/walsender_write.h"
 #include "resync/resync_decode.h"
+#include "resync/resync_wal.h"
 
 PG_MODULE_MAGIC;
 
@@ -39,9 +42,9 @@ typedef struct Decoder
 	LogicalDecodingContext *ctx;
 	OutputState *output;
 	TablePlanCache *plans;
+	DdlTracker *ddl;
 	ResyncDecoder *resync;
 	int changes_since_progress;
-	bool begin_pending; /* the plan cache has yet to be told of the transaction */
 } Decoder;
 
 /* Parses the options, and checks the rules against the present catalogs. */
@@ -59,6 +62,7 @@ open_output(void *arg)
 										writer);
 
 	MemoryContextSwitchTo(output->env.row_context);
+	startup_check_server(output->env.rules);
 	startup_check_tables(&output->env);
 	MemoryContextSwitchTo(output->context);
 	MemoryContextReset(output->env.row_context);
@@ -72,6 +76,7 @@ create_decoder(LogicalDecodingContext *ctx)
 	Decoder *decoder = palloc0(sizeof(Decoder));
 	MemoryContext context = CurrentMemoryContext;
 	bool own_transaction = !IsTransactionState();
+	InvalQueue *queue;
 
 	if (own_transaction)
 		StartTransactionCommand();
@@ -83,7 +88,9 @@ create_decoder(LogicalDecodingContext *ctx)
 		CommitTransactionCommand();
 	MemoryContextSwitchTo(context);
 
-	decoder->plans = plan_cache_create(&decoder->output->env);
+	queue = inval_queue_create();
+	decoder->plans = plan_cache_create(&decoder->output->env, queue);
+	decoder->ddl = ddl_tracker_create(ctx, decoder->output, decoder->plans, queue);
 	decoder->resync = resync_decoder_create(ctx, decoder->output, decoder->plans);
 	return decoder;
 }
@@ -99,11 +106,14 @@ on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_in
 	const OutputState *output = decoder ? decoder->output : NULL;
 
 	ctx->output_plugin_private = decoder;
-	ctx->streaming = output && output->formatter->asks_for_streaming;
+
+	/* What is sent in progress cannot be taken back if its table comes to be excluded. */
+	ctx->streaming =
+		output && output->formatter->asks_for_streaming && !output->env.rules->excluded;
 	ctx->twophase = output && output->format->txn_step != NULL;
 	if (output != NULL)
 		ctx->twophase_opt_given = output->formatter->asks_for_two_phase;
-	options->receive_rewrites = true; /* a resync looks like one */
+	options->receive_rewrites = true; /* they change values, and a resync looks like one */
 	options->output_type = output && !(output->format->features & FORMAT_LINES)
 							   ? OUTPUT_PLUGIN_BINARY_OUTPUT
 							   : OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
@@ -141,33 +151,8 @@ leave_row_context(MemoryContext previous)
 		MemoryContextReset(row_context);
 }
 
-/* Sends "stale" for each of a list of LostRules. */
-static inline void
-report_lost_rules(OutputState *output, List *lost)
-{
-	ListCell *cell;
-
-	foreach (cell, lost)
-	{
-		const LostRule *rule = lfirst(cell);
-
-		output_stale(output, rule->table, rule->view_name, rule->reason);
-	}
-}
-
-/* Brings the plans to the start of a transaction, or of a streamed block of one. */
-static void
-refresh_plans_at_begin(Decoder *decoder, const ReorderBufferTXN *txn)
-{
-	decoder->begin_pending = false;
-	report_lost_rules(decoder->output,
-					  plan_cache_begin(decoder->plans,
-									   txn->first_lsn,
-									   decoder->ctx->reader->ReadRecPtr));
-}
-
 /*
- * Brings the plans to a change or a message.  It also reports progress where the
+ * Notes the position of a change or a message.  It also reports progress where the
  * server does not, since a long filtered stretch would otherwise time out.
  */
 static inline void
@@ -180,9 +165,6 @@ advance_to_lsn(Decoder *decoder, XLogRecPtr lsn)
 		OutputPluginUpdateProgress(decoder->ctx, false);
 	}
 	decoder->output->lsn = lsn;
-	if (unlikely(decoder->begin_pending))
-		refresh_plans_at_begin(decoder, decoder->output->txn);
-	report_lost_rules(decoder->output, plan_cache_refresh(decoder->plans));
 }
 
 /* Like advance_to_lsn(), and notes which subtransaction made the change. */
@@ -202,7 +184,7 @@ on_begin(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 	MemoryContext previous = enter_row_context(decoder);
 
 	output_begin(decoder->output, txn);
-	refresh_plans_at_begin(decoder, txn);
+	ddl_tracker_begin(decoder->ddl, txn, false);
 	leave_row_context(previous);
 }
 
@@ -233,6 +215,36 @@ send_tuples(OutputState *output, const TablePlan *plan, Action action, HeapTuple
 	send_row(output, plan, &change);
 }
 
+/* Handles an insert into the transient heap of a table rewrite or a resync. */
+static void
+decode_rewrite(Decoder *decoder, Relation heap, HeapTuple tuple)
+{
+	if (!resync_is_heap(heap))
+	{
+		if (decoder->ddl->current != NULL)
+			ddl_tracker_rewritten_row(decoder->ddl, heap, tuple);
+		return;
+	}
+	if (decoder->ddl->current != NULL)
+		ddl_tracker_advance(decoder->ddl);
+	plan_cache_refresh(decoder->plans);
+	(void) resync_decode_insert(decoder->resync, heap, tuple);
+}
+
+/* Handles a change to a row of an ordinary table. */
+static inline void
+decode_row(Decoder *decoder, Oid relid, Action action, HeapTuple old_tuple, HeapTuple new_tuple)
+{
+	const TablePlan *plan;
+
+	if (unlikely(decoder->ddl->current != NULL))
+		ddl_tracker_change(decoder->ddl, relid, false);
+	plan_cache_refresh(decoder->plans);
+	plan = plan_cache_get(decoder->plans, relid);
+	if (plan != NULL && (plan->actions & ACTION_BIT(action)))
+		send_tuples(decoder->output, plan, action, old_tuple, new_tuple);
+}
+
 /* Handles an INSERT, UPDATE or DELETE, of a committed or a streamed transaction. */
 static void
 on_change(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, Relation relation,
@@ -242,19 +254,12 @@ on_change(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, Relation relation,
 	MemoryContext previous = enter_row_context(decoder);
 	HeapTuple old_tuple = compat_decoded_tuple(change->data.tp.oldtuple);
 	HeapTuple new_tuple = compat_decoded_tuple(change->data.tp.newtuple);
-	Action action = action_of(change);
-	const TablePlan *plan;
 
 	advance_to_change(decoder, change);
-	if (unlikely(OidIsValid(relation->rd_rel->relrewrite)))
-	{
-		/* A real table rewrite comes here too, and changes no row. */
-		if (new_tuple != NULL)
-			(void) resync_decode_insert(decoder->resync, relation, new_tuple);
-	}
-	else if ((plan = plan_cache_get(decoder->plans, RelationGetRelid(relation))) != NULL &&
-			 (plan->actions & ACTION_BIT(action)))
-		send_tuples(decoder->output, plan, action, old_tuple, new_tuple);
+	if (likely(!OidIsValid(relation->rd_rel->relrewrite)))
+		decode_row(decoder, RelationGetRelid(relation), action_of(change), old_tuple, new_tuple);
+	else if (new_tuple != NULL)
+		decode_rewrite(decoder, relation, new_tuple);
 	leave_row_context(previous);
 }
 
@@ -270,6 +275,9 @@ on_truncate(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, int nrelations,
 	List *relids = NIL;
 
 	advance_to_change(decoder, change);
+	for (int i = 0; i < nrelations && decoder->ddl->current != NULL; i++)
+		ddl_tracker_change(decoder->ddl, RelationGetRelid(relations[i]), true);
+	plan_cache_refresh(decoder->plans);
 	for (int i = 0; i < nrelations; i++)
 		relids = lappend_oid(relids, RelationGetRelid(relations[i]));
 	send_truncate(decoder->output, decoder->plans, relids, truncation);
@@ -289,6 +297,8 @@ on_message(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn, b
 	previous = enter_row_context(decoder);
 	if (transactional)
 		advance_to_lsn(decoder, lsn);
+	if (transactional && decoder->ddl->current != NULL)
+		ddl_tracker_advance(decoder->ddl);
 	output_message(decoder->output, &(Message){lsn, transactional, prefix, content, size});
 	leave_row_context(previous);
 }
@@ -300,8 +310,7 @@ on_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr commit_
 	Decoder *decoder = ctx->output_plugin_private;
 	MemoryContext previous = enter_row_context(decoder);
 
-	/* A transaction that drops a rule is itself the place to say so. */
-	report_lost_rules(decoder->output, plan_cache_commit(decoder->plans));
+	ddl_tracker_end(decoder->ddl);
 
 	/* Before the commit is sent, so that lag tracking covers it. */
 	OutputPluginUpdateProgress(ctx, decoder->output->begin_pending);
@@ -309,10 +318,37 @@ on_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr commit_
 	leave_row_context(previous);
 }
 
-/*
- * Handles a step of a prepared or streamed transaction.  It reads no catalog,
- * because only at a change does the server guard against a concurrent abort.
- */
+/* Tells the DDL tracker of a step of a prepared or streamed transaction. */
+static void
+track_txn_step(DdlTracker *tracker, const TxnStep *step)
+{
+	switch (step->kind)
+	{
+		case TXN_BEGIN_PREPARE:
+		case TXN_BLOCK_START:
+			ddl_tracker_begin(tracker, step->txn, step->kind == TXN_BLOCK_START);
+			break;
+		case TXN_BLOCK_STOP:
+			ddl_tracker_stop_block(tracker);
+			break;
+		case TXN_PREPARE:
+			ddl_tracker_end(tracker);
+			break;
+		case TXN_STREAM_COMMIT:
+		case TXN_STREAM_PREPARE:
+		case TXN_STREAM_ABORT:
+			ddl_tracker_end_streamed(tracker, step->txn, step->kind != TXN_STREAM_ABORT);
+			break;
+		case TXN_COMMIT_PREPARED:
+		case TXN_ROLLBACK_PREPARED:
+			ddl_tracker_end_prepared(tracker, step->txn, step->kind == TXN_COMMIT_PREPARED);
+			break;
+	}
+	if (step->kind == TXN_PREPARE || step->kind == TXN_STREAM_PREPARE)
+		ddl_tracker_prepared(tracker, step->txn);
+}
+
+/* Handles such a step. */
 static void
 decode_txn_step(LogicalDecodingContext *ctx, const TxnStep *step)
 {
@@ -338,8 +374,8 @@ decode_txn_step(LogicalDecodingContext *ctx, const TxnStep *step)
 		default:
 			break;
 	}
+	track_txn_step(decoder->ddl, step);
 	output_txn_step(decoder->output, step);
-	decoder->begin_pending = decoder->output->txn != NULL;
 	leave_row_context(previous);
 }
 

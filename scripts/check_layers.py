@@ -9,7 +9,7 @@ CORE = ("replident", "rowfilter", "columnlist")
 
 # Lowest first. A file may include its own layer and those before it.
 LAYERS = ["base", "lookup", "expr", "masks", "rules", "core", "format", "plan", "advice",
-          "pipeline", "resync", "sqlfuncs", "filterdecode"]
+          "ddl", "pipeline", "resync", "sqlfuncs", "filterdecode"]
 
 # Layers that may include less than that, besides themselves.
 RESTRICTED = {"format": ["base", "lookup"],

@@ -9,6 +9,7 @@
 
 #include "advice/identity_advisor.h"
 #include "advice/startup_check.h"
+#include "base/compat.h"
 #include "plan/rule_plan_cache.h"
 #include "rules/rule_mask.h"
 
@@ -34,6 +35,21 @@ warn_of(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule, const P
 			errhint("%s", hint));
 }
 
+/* Raises the error of a rule that does not fit its table, as a WARNING if a column may be missing.
+ */
+static void
+report_bad_rule(const PlanEnv *env, ErrorData *error, int *nproblems)
+{
+	ErrorData warning = *error;
+
+	if (!env->options->missing_ok || error->sqlerrcode != ERRCODE_UNDEFINED_COLUMN)
+		ReThrowError(error);
+	warning.elevel = WARNING;
+	warning.context = NULL;
+	if (++*nproblems <= MAX_WARNINGS)
+		ThrowErrorData(&warning);
+}
+
 /* Checks one table's rules, and counts those whose identity is too poor. */
 static void
 check_plan(const PlanEnv *env, const TablePlan *plan, int *nproblems)
@@ -45,11 +61,11 @@ check_plan(const PlanEnv *env, const TablePlan *plan, int *nproblems)
 															   : rule->problems[ACTION_DELETE];
 
 		if (rule->compile_error != NULL)
-			ReThrowError(rule->compile_error);
-		if (rule->rule->withheld != NULL && ++*nproblems <= MAX_WARNINGS)
+			report_bad_rule(env, rule->compile_error, nproblems);
+		else if (rule->rule->withheld != NULL && ++*nproblems <= MAX_WARNINGS)
 			rule_warn_withheld(rule->rule, plan->leaf);
-		if (problem != NULL && plan->leaf->kind != RELKIND_PARTITIONED_TABLE &&
-			++*nproblems <= MAX_WARNINGS)
+		else if (problem != NULL && plan->leaf->kind != RELKIND_PARTITIONED_TABLE &&
+				 ++*nproblems <= MAX_WARNINGS)
 			warn_of(env, plan, rule, problem);
 	}
 }
@@ -80,4 +96,20 @@ startup_check_tables(const PlanEnv *env)
 				errhint("List them with filterdecode.check()."));
 	rule_plan_cache_reset(env->rule_plans);
 	ruleset_end_start(env->rules);
+}
+
+/* Warns if the server is too old to be trusted with rules that can change under an open
+ * transaction. */
+void
+startup_check_server(const RuleSet *rules)
+{
+	int minor = compat_minor_that_invalidates_open_transactions();
+
+	if ((rules->publications || ruleset_has_expressions(rules)) && compat_running_minor() < minor)
+		ereport(
+			WARNING,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"this server can decode an open transaction under a rule that has since been replaced"),
+			errhint("Upgrade it to PostgreSQL %d.%d or later.", PG_MAJORVERSION_NUM, minor));
 }

@@ -8,5 +8,6 @@
 #include "plan/table_plan.h"
 
 extern void startup_check_tables(const PlanEnv *env);
+extern void startup_check_server(const RuleSet *rules);
 
 #endif

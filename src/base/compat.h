@@ -12,6 +12,7 @@
 #include "replication/logicalproto.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
+#include "replication/snapbuild.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
@@ -166,6 +167,22 @@ compat_register_like_pgoutput(RelcacheCallbackFunction one_table,
 #endif
 }
 
+/* The server's minor version, which need not be the one that we were built with. */
+static inline int
+compat_running_minor(void)
+{
+	return (int) (strtol(GetConfigOption("server_version_num", false, false), NULL, 10) % 10000);
+}
+
+/* From this minor release on, a commit's invalidations reach the transactions that are open. */
+static inline int
+compat_minor_that_invalidates_open_transactions(void)
+{
+	static const int since[] = {13, 9, 5, 0};
+
+	return since[PG_MAJORVERSION_NUM - 15];
+}
+
 /*
  * Late minor releases of pgoutput count on the descriptions in a prepared
  * transaction, and earlier ones send them again.  Either suits a subscriber.
@@ -173,10 +190,20 @@ compat_register_like_pgoutput(RelcacheCallbackFunction one_table,
 static inline bool
 compat_pgoutput_counts_on_prepared(void)
 {
-	static const long since[] = {150020, 160016, 170012, 180007};
-	long running = strtol(GetConfigOption("server_version_num", false, false), NULL, 10);
+	static const int since[] = {20, 16, 12, 7};
 
-	return running >= since[PG_MAJORVERSION_NUM - 15];
+	return compat_running_minor() >= since[PG_MAJORVERSION_NUM - 15];
+}
+
+/* The historic snapshot as of the WAL record that was read last. */
+static inline Snapshot
+compat_builder_snapshot(SnapBuild *builder, TransactionId xid)
+{
+#if PG_VERSION_NUM >= 160000
+	return SnapBuildGetOrBuildSnapshot(builder);
+#else
+	return SnapBuildGetOrBuildSnapshot(builder, xid);
+#endif
 }
 
 /* With the process ID, this identifies the transaction that has or awaits a lock. */

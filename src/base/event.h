@@ -48,6 +48,7 @@ typedef struct Shape
 	IdentityKind identity; /* the leaf's */
 	char declared_identity; /* the named table's relreplident */
 	Oid route_type; /* InvalidOid without route-by */
+	bool needs_types; /* its types are to be described before its first row */
 
 	/* The format fills these in; they last as long as the shape. */
 	void *encoding;
@@ -109,6 +110,38 @@ typedef enum NoticeKind
 	NOTICE_STALE,
 } NoticeKind;
 
+/* Why a copy is stale.  Consumers see these as the words below. */
+typedef enum StaleCause
+{
+	STALE_NONE,
+	STALE_COLUMN, /* an output column went, was renamed, or has other values */
+	STALE_DEFAULT, /* a new one has a value in the old rows */
+	STALE_DROP,
+	STALE_OVERLAP, /* the rule changed while the transaction was open */
+	STALE_PARTITION,
+	STALE_RENAME,
+	STALE_RESYNC, /* one could not be delivered */
+	STALE_REWRITE,
+	STALE_RULE, /* it admits other rows, or does not work */
+	STALE_TYPE, /* stored values read differently */
+	STALE_UNLOGGED,
+} StaleCause;
+
+static const char *const stale_cause_names[] = {
+	NULL,
+	"column",
+	"default",
+	"drop",
+	"overlap",
+	"partition",
+	"rename",
+	"resync",
+	"rewrite",
+	"rule",
+	"type",
+	"unlogged",
+};
+
 /* Tells the consumer that its copy no longer equals the rule's result. */
 typedef struct Notice
 {
@@ -118,7 +151,13 @@ typedef struct Notice
 	const char *view_name; /* or NULL */
 	Action action; /* if skipped */
 	int sqlstate; /* if skipped */
-	const char *reason; /* if stale */
+
+	/* The rest is for a stale copy. */
+	StaleCause cause;
+	const char *reason;
+	const char *where; /* SQL for the rows that can be wrong, or NULL if all can */
+	Oid route_type; /* InvalidOid unless only "route" can be wrong */
+	Cell route;
 } Notice;
 
 /* From pg_logical_emit_message(). */

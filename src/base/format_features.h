@@ -16,13 +16,14 @@ typedef enum FormatFeature
 	FORMAT_SNAPSHOTS = 1 << 6, /* a row event can stand outside a transaction */
 	FORMAT_LINES = 1 << 7, /* messages are lines of text, which can be batched */
 	FORMAT_FIXED_GUCS = 1 << 8, /* values are printed under fixed settings, not the session's */
+	FORMAT_SCHEMAS = 1 << 9, /* it has events for changes of schema */
 
 	/* The rest copy the behavior of the plugin that a format stands in for. */
-	FORMAT_DECLARES_IDENTITY = 1 << 9, /* old rows are found by the named table's identity */
-	FORMAT_TOLERATES_NO_IDENTITY = 1 << 10, /* a change without an identity is only warned of */
-	FORMAT_TOLERATES_MISSING_PUBLICATION = 1 << 11, /* so is a publication missing at start */
-	FORMAT_TRUSTS_CACHED_PUBLICATIONS = 1 << 12, /* even in a transaction older than they are */
-	FORMAT_TRUNCATES_PARENTS = 1 << 13, /* even where leaves keep their own names */
+	FORMAT_DECLARES_IDENTITY = 1 << 10, /* old rows are found by the named table's identity */
+	FORMAT_TOLERATES_NO_IDENTITY = 1 << 11, /* a change without an identity is only warned of */
+	FORMAT_TOLERATES_MISSING_PUBLICATION = 1 << 12, /* so is a publication missing at start */
+	FORMAT_TRUSTS_CACHED_PUBLICATIONS = 1 << 13, /* even in a transaction older than they are */
+	FORMAT_TRUNCATES_PARENTS = 1 << 14, /* even where leaves keep their own names */
 } FormatFeature;
 
 #endif

@@ -20,4 +20,13 @@ hash_table_create_sized(const char *name, Size key_size, Size entry_size)
 	return hash_create(name, 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
+/* Likewise for keys that are strings, which take up "key_size" bytes in an entry. */
+static inline HTAB *
+hash_table_create_for_strings(const char *name, Size key_size, Size entry_size)
+{
+	HASHCTL control = {.keysize = key_size, .entrysize = entry_size, .hcxt = CurrentMemoryContext};
+
+	return hash_create(name, 16, &control, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+}
+
 #endif

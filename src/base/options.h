@@ -56,11 +56,13 @@ typedef struct Options
 	int actions; /* ACTION_BITs: those asked for that the format has events for */
 	pg_tz *time_zone; /* for expressions; NULL if not given, which means UTC */
 
+	bool missing_ok;
 	bool skip_unchanged;
 	bool upsert;
 	bool messages;
 	bool include_position;
 	bool include_relations;
+	bool include_schema;
 	int on_error; /* OnError */
 	int origin; /* OriginFilter */
 	int values; /* ValueStyle */

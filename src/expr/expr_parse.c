@@ -123,7 +123,7 @@ resolve_column(ParseState *pstate, ColumnRef *reference)
 					"a whole-row reference",
 					"Name the table's own columns.");
 	name = strVal(llast(reference->fields));
-	attnum = column_binding_resolve(parser->env->bindings, parser->relation, name);
+	attnum = name_binding_column(parser->env->bindings, parser->relation, name);
 	if (attnum == InvalidAttrNumber)
 	{
 		if (SystemAttributeByName(name) != NULL)
@@ -251,9 +251,16 @@ coerce_literal(ParseState *pstate, Param *param, Oid type, int32 typmod, int loc
 {
 	ExprParser *parser = pstate->p_ref_hook_state;
 	const DeferredLiteral *literal = deferred_literal(parser, param);
+	DeferredLiteral label;
 
 	if (literal == NULL)
 		return NULL;
+	if (parser->env != NULL && type_is_enum(getBaseType(type)))
+	{
+		label = *literal;
+		label.text = name_binding_label(parser->env->bindings, getBaseType(type), literal->text);
+		literal = &label;
+	}
 	return expr_literal_coerce(pstate,
 							   &parser->literal_settings,
 							   make_unknown_const(literal, param->location),
@@ -304,9 +311,9 @@ prepare_column(ExprParser *parser, const ColumnRef *reference)
 
 	if (parser->function != NULL || !IsA(llast(reference->fields), String))
 		return;
-	attnum = column_binding_resolve(parser->env->bindings,
-									parser->relation,
-									strVal(llast(reference->fields)));
+	attnum = name_binding_column(parser->env->bindings,
+								 parser->relation,
+								 strVal(llast(reference->fields)));
 	if (attnum != InvalidAttrNumber)
 		note_rowtypes(parser,
 					  TupleDescAttr(RelationGetDescr(parser->relation), attnum - 1)->atttypid);
@@ -416,7 +423,7 @@ parse_env_create(const Options *options)
 	ParseEnv *env = palloc0(sizeof(ParseEnv));
 
 	env->options = options;
-	env->bindings = column_binding_create();
+	env->bindings = name_bindings_create();
 	return env;
 }
 

@@ -11,13 +11,13 @@
 
 #include "base/options.h"
 #include "expr/expr_literal.h"
-#include "lookup/column_binding.h"
+#include "lookup/name_binding.h"
 
 /* What all the texts of one stream are parsed under. */
 typedef struct ParseEnv
 {
 	const Options *options;
-	ColumnBindings *bindings;
+	NameBindings *bindings;
 } ParseEnv;
 
 /* Lives on the stack, between expr_parse_begin() and expr_parse_end(). */

@@ -64,7 +64,9 @@ errhint_unknown_column(TupleDesc desc, const char *name, bool double_quoted)
 	if (double_quoted && (closest.nearest == NULL || closest.distance * 3 > (int) strlen(name)))
 		return errhint("Double quotes enclose a name. For a string, use single quotes: %s.",
 					   quote_literal_cstr(name));
-	return closest_match_errhint(&closest, "Correct the rule, or exclude the table.");
+	return closest_match_errhint(
+		&closest,
+		"Correct the rule, or exclude the table. To read the changes from before the column was dropped or renamed, add missing-ok=on.");
 }
 
 /* Raises the error.  For a name that is not part of SQL text, pass NULL and -1. */

@@ -10,6 +10,7 @@
 #include "base/event.h"
 #include "base/option_spec.h"
 #include "base/options.h"
+#include "base/schema_event.h"
 #include "format/writer.h"
 
 /* The steps of a transaction that is sent before it commits. */
@@ -95,6 +96,10 @@ typedef struct Format
 
 	/* Optional: without it, notices are WARNINGs. */
 	void (*notice)(Formatter *self, const Notice *notice);
+
+	/* With FORMAT_SCHEMAS.  The first returns false if it had to leave out a column's "fill". */
+	bool (*schema_change)(Formatter *self, const SchemaChange *change);
+	void (*describe_type)(Formatter *self, const TypeDescription *type, const TypeDescription *old);
 } Format;
 
 #endif

@@ -15,18 +15,39 @@
 
 #include "lookup/concurrent_abort.h"
 
-/* The reorder buffer catches this error, and drops the transaction's changes. */
+/* Has the transaction, if there is one, aborted by now? */
+static bool
+has_aborted(TransactionId xid)
+{
+	return TransactionIdIsValid(xid) && !TransactionIdIsInProgress(xid) &&
+		   !TransactionIdDidCommit(xid);
+}
+
+/* If so, raises the error at which the reorder buffer drops the transaction's changes. */
 static void
 stop_if_aborted(TransactionId xid)
 {
-	if (TransactionIdIsValid(xid) && !TransactionIdIsInProgress(xid) &&
-		!TransactionIdDidCommit(xid))
+	if (has_aborted(xid))
 		ereport(ERROR,
 				errcode(ERRCODE_TRANSACTION_ROLLBACK),
 				errmsg("transaction %u aborted while it was being decoded", xid));
 }
 
-/* Returns the argument for concurrent_abort_resume(), which an error may skip. */
+/*
+ * Turns the check off after the last change of a block or a prepared transaction.
+ * Returns false if the top-level transaction has aborted.
+ */
+bool
+concurrent_abort_stop_checking(TransactionId top)
+{
+	bool was_checking = TransactionIdIsValid(CheckXidAlive);
+
+	CheckXidAlive = InvalidTransactionId;
+	return !was_checking || !has_aborted(top);
+}
+
+/* Turns the check off.  Returns the argument for concurrent_abort_resume(), which an error may
+ * skip. */
 TransactionId
 concurrent_abort_suspend(void)
 {
@@ -37,7 +58,7 @@ concurrent_abort_suspend(void)
 	return xid;
 }
 
-/* Keep nothing of what was read until this has returned. */
+/* Turns it on again.  Keep nothing of what was read until this has returned. */
 void
 concurrent_abort_resume(TransactionId xid)
 {

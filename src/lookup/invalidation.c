@@ -10,14 +10,12 @@
 
 #include "access/transam.h"
 #include "utils/builtins.h"
-#include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
+#include "base/hash_table.h"
+#include "base/sorted_oids.h"
 #include "lookup/invalidation.h"
-
-/* Stands in for a syscache identifier, none of which is negative. */
-#define RELATION_CACHE (-1)
 
 /* After more than this many notes, everything counts as changed. */
 #define MAX_NOTES 1024
@@ -37,6 +35,8 @@ struct InvalQueue
 	HTAB *objects; /* the dependencies */
 	bool recording; /* look-ups add to them */
 	Oid subject; /* but for this relation */
+	InvalListener listener; /* or NULL */
+	void *listener_arg;
 	MemoryContext context;
 	MemoryContextCallback on_free;
 };
@@ -47,42 +47,77 @@ struct InvalQueue
  */
 static InvalQueue *current;
 
-static void
-take_note(int cache, uint32 id)
+/* Are we invalidating the server's caches ourselves, though nothing has changed? */
+static bool muted;
+
+/* The syscaches that we watch, and what an invalidation in each can outdate. */
+typedef enum Reach
 {
-	if (current == NULL)
-		return;
-	if (id == 0 || current->nnotes == MAX_NOTES)
-		current->everything = true;
+	REACH_DEPENDENTS = 1 << 0, /* what depends on that very object */
+	REACH_TEXTS = 1 << 1, /* any rule's text, since the object may be a new overload */
+	REACH_ALL = 1 << 2,
+} Reach;
+
+static const struct
+{
+	int cache;
+	int reach;
+} watched_caches[] = {
+	{TYPEOID, REACH_DEPENDENTS},
+	{TYPENAMENSP, REACH_DEPENDENTS},
+	{PROCOID, REACH_DEPENDENTS | REACH_TEXTS},
+	{COLLOID, REACH_TEXTS},
+	{ENUMOID, REACH_TEXTS},
+	{OPEROID, REACH_TEXTS},
+
+	/* Built-in functions look these up as they run, so their safety depends on them. */
+	{AMPROCNUM, REACH_ALL},
+	{CASTSOURCETARGET, REACH_ALL},
+	{CLAOID, REACH_ALL},
+
+	/* The mask key is in a user mapping, and a plan may hold constants that were made with it. */
+	{USERMAPPINGOID, REACH_ALL},
+
+	{NAMESPACEOID, REACH_ALL},
+	{PUBLICATIONOID, REACH_ALL},
+	{PUBLICATIONRELMAP, REACH_ALL},
+	{PUBLICATIONNAMESPACEMAP, REACH_ALL},
+};
+
+/* Notes that an object has changed, or if "id" is 0, that any may have. */
+void
+inval_queue_add(InvalQueue *queue, int cache, uint32 id)
+{
+	if (id == 0 || queue->nnotes == MAX_NOTES)
+		queue->everything = true;
 	else
-		current->notes[current->nnotes++] = (CatalogObject){cache, id};
+		queue->notes[queue->nnotes++] = (CatalogObject){cache, id};
 }
 
+/* The syscache callback. */
+static void
+object_changed(Datum arg, int cache, uint32 id)
+{
+	int reach = DatumGetInt32(arg);
+
+	if (current == NULL || muted)
+		return;
+	if ((reach & REACH_ALL) || ((reach & REACH_TEXTS) && current->overloads))
+		current->everything = true;
+	else if (reach & REACH_DEPENDENTS)
+		inval_queue_add(current, cache, id);
+	if (current->listener != NULL)
+		current->listener(current->listener_arg, cache, id);
+}
+
+/* The relcache callback. */
 static void
 relation_changed(Datum arg, Oid relid)
 {
-	take_note(RELATION_CACHE, relid);
+	object_changed(Int32GetDatum(REACH_DEPENDENTS), RELATION_CACHE, relid);
 }
 
-static void
-object_changed(Datum arg, int cache, uint32 hash)
-{
-	take_note(cache, hash);
-}
-
-static void
-anything_may_have_changed(Datum arg, int cache, uint32 hash)
-{
-	take_note(cache, 0);
-}
-
-static void
-overload_changed(Datum arg, int cache, uint32 hash)
-{
-	if (current != NULL && current->overloads)
-		current->everything = true;
-}
-
+/* Registers the callbacks, once in a process. */
 static void
 register_callbacks(void)
 {
@@ -93,28 +128,50 @@ register_callbacks(void)
 	registered = true;
 
 	CacheRegisterRelcacheCallback(relation_changed, 0);
-	CacheRegisterSyscacheCallback(TYPEOID, object_changed, 0);
-	CacheRegisterSyscacheCallback(PROCOID, object_changed, 0);
-	CacheRegisterSyscacheCallback(TYPENAMENSP, object_changed, 0);
-	CacheRegisterSyscacheCallback(COLLOID, overload_changed, 0);
-	CacheRegisterSyscacheCallback(ENUMOID, overload_changed, 0);
-	CacheRegisterSyscacheCallback(OPEROID, overload_changed, 0);
-	CacheRegisterSyscacheCallback(PROCOID, overload_changed, 0);
-
-	/* Built-in functions look these up as they run, so vetting depends on them. */
-	CacheRegisterSyscacheCallback(AMPROCNUM, anything_may_have_changed, 0);
-	CacheRegisterSyscacheCallback(CASTSOURCETARGET, anything_may_have_changed, 0);
-	CacheRegisterSyscacheCallback(CLAOID, anything_may_have_changed, 0);
-
-	/* The mask key is in a user mapping, and a plan may hold constants that were made with it. */
-	CacheRegisterSyscacheCallback(USERMAPPINGOID, anything_may_have_changed, 0);
-
-	CacheRegisterSyscacheCallback(NAMESPACEOID, anything_may_have_changed, 0);
-	CacheRegisterSyscacheCallback(PUBLICATIONOID, anything_may_have_changed, 0);
-	CacheRegisterSyscacheCallback(PUBLICATIONRELMAP, anything_may_have_changed, 0);
-	CacheRegisterSyscacheCallback(PUBLICATIONNAMESPACEMAP, anything_may_have_changed, 0);
+	for (size_t i = 0; i < lengthof(watched_caches); i++)
+		CacheRegisterSyscacheCallback(watched_caches[i].cache,
+									  object_changed,
+									  Int32GetDatum(watched_caches[i].reach));
 }
 
+/* Has a function called at each invalidation, as it arrives.  It must not read the catalogs. */
+void
+inval_queue_listen(InvalQueue *queue, InvalListener listener, void *arg)
+{
+	queue->listener = listener;
+	queue->listener_arg = arg;
+}
+
+/*
+ * Executes invalidation messages, or if "messages" is NULL empties all caches,
+ * without any of it counting as a change.
+ */
+void
+inval_execute_muted(SharedInvalidationMessage *messages, uint32 count)
+{
+	muted = true;
+	PG_TRY();
+	{
+		if (messages == NULL)
+			InvalidateSystemCaches();
+		for (uint32 i = 0; messages != NULL && i < count; i++)
+			LocalExecuteInvalidationMessage(&messages[i]);
+	}
+	PG_FINALLY();
+	{
+		muted = false;
+	}
+	PG_END_TRY();
+}
+
+/* Is the invalidation in hand one of those? */
+bool
+inval_is_muted(void)
+{
+	return muted;
+}
+
+/* A memory context callback that keeps the invalidation callbacks off freed memory. */
 static void
 detach_queue(void *queue)
 {
@@ -122,7 +179,7 @@ detach_queue(void *queue)
 		current = NULL;
 }
 
-/* The watch lasts as long as the current memory context. */
+/* Starts to take notes, for as long as the current memory context lasts. */
 InvalQueue *
 inval_queue_create(void)
 {
@@ -138,6 +195,7 @@ inval_queue_create(void)
 	return queue;
 }
 
+/* Has anything been noted since the last drain? */
 bool
 inval_queue_is_pending(const InvalQueue *queue)
 {
@@ -163,6 +221,7 @@ inval_queue_drain(InvalQueue *queue, List **relids)
 		else if (note->cache == RELATION_CACHE)
 			*relids = lappend_oid(*relids, note->id);
 	}
+	*relids = sorted_oids(*relids);
 	queue->everything = false;
 	queue->nnotes = 0;
 	return everything;
@@ -194,6 +253,7 @@ inval_stop_recording(InvalQueue *queue)
 	queue->recording = false;
 }
 
+/* Records a dependency, if recording is on. */
 static void
 depend_on_object(int cache, uint32 id)
 {
@@ -203,20 +263,16 @@ depend_on_object(int cache, uint32 id)
 		return;
 	if (current->objects == NULL)
 	{
-		HASHCTL control = {
-			.keysize = sizeof(CatalogObject),
-			.entrysize = sizeof(CatalogObject),
-			.hcxt = current->context,
-		};
+		MemoryContext previous = MemoryContextSwitchTo(current->context);
 
-		current->objects = hash_create("filterdecode dependencies",
-									   64,
-									   &control,
-									   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		current->objects =
+			hash_table_create("filterdecode dependencies", CatalogObject, CatalogObject);
+		MemoryContextSwitchTo(previous);
 	}
 	(void) hash_search(current->objects, &object, HASH_ENTER, NULL);
 }
 
+/* Likewise by OID, unless the object is built in. */
 static void
 depend_on_user_object(int cache, Oid oid)
 {
@@ -224,6 +280,7 @@ depend_on_user_object(int cache, Oid oid)
 		depend_on_object(cache, GetSysCacheHashValue1(cache, ObjectIdGetDatum(oid)));
 }
 
+/* Records a dependency on a relation. */
 void
 inval_depend_on_relation(Oid relid)
 {
@@ -231,18 +288,21 @@ inval_depend_on_relation(Oid relid)
 		depend_on_object(RELATION_CACHE, relid);
 }
 
+/* Records a dependency on a type. */
 void
 inval_depend_on_type(Oid type)
 {
 	depend_on_user_object(TYPEOID, type);
 }
 
+/* Records a dependency on a function. */
 void
 inval_depend_on_function(Oid function)
 {
 	depend_on_user_object(PROCOID, function);
 }
 
+/* Records that any new function, operator, collation or enum label matters. */
 void
 inval_depend_on_overloads(void)
 {
@@ -250,7 +310,7 @@ inval_depend_on_overloads(void)
 		current->overloads = true;
 }
 
-/* Not all types, because each temporary table brings two. */
+/* Records that a type of this name matters.  Not all do: each temporary table brings two. */
 void
 inval_depend_on_type_name(Oid namespace, const char *name)
 {

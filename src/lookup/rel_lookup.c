@@ -8,23 +8,22 @@
  * current snapshot a relation can vanish at any moment, which must be no worse
  * than an error.
  *
- * Whatever looks up or opens one relation records a dependency on it.
+ * Unless it says otherwise, whatever looks up or opens one relation records a
+ * dependency on it.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "base/sorted_oids.h"
+#include "lookup/catalog_scan.h"
 #include "lookup/invalidation.h"
 #include "lookup/rel_lookup.h"
 
@@ -52,11 +51,32 @@ is_user_view(Form_pg_class form)
 		   form->oid >= FirstNormalObjectId;
 }
 
+/* A schema's name as a snapshot sees it, or NULL. */
+static const char *
+read_schema_name(Oid namespace, Snapshot snapshot)
+{
+	const char *name = NULL;
+	CatalogScan scan;
+	HeapTuple tuple;
+
+	catalog_scan_begin(&scan,
+					   NamespaceRelationId,
+					   NamespaceOidIndexId,
+					   Anum_pg_namespace_oid,
+					   namespace,
+					   snapshot);
+	if (HeapTupleIsValid(tuple = catalog_scan_next(&scan)))
+		name = pstrdup(NameStr(((Form_pg_namespace) GETSTRUCT(tuple))->nspname));
+	catalog_scan_end(&scan);
+	return name;
+}
+
 /* Makes a RelationName of a row of pg_class, or returns NULL if its schema is gone. */
 static RelationName *
-describe(Form_pg_class form)
+describe(Form_pg_class form, Snapshot snapshot)
 {
-	const char *schema = get_namespace_name(form->relnamespace);
+	const char *schema = snapshot ? read_schema_name(form->relnamespace, snapshot)
+								  : get_namespace_name(form->relnamespace);
 	RelationName *relation;
 
 	if (schema == NULL)
@@ -68,6 +88,7 @@ describe(Form_pg_class form)
 	relation->is_partition = form->relispartition;
 	relation->publishable = is_publishable(form);
 	relation->unlogged = is_user_table(form) && !relation->publishable;
+	relation->is_view = is_user_view(form);
 	relation->schema = schema;
 	relation->name = pstrdup(NameStr(form->relname));
 	return relation;
@@ -81,31 +102,54 @@ describe(Form_pg_class form)
 bool
 rel_read_class(Oid relid, Snapshot snapshot, Form_pg_class form)
 {
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
+	CatalogScan scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
-	tuple = systable_getnext(scan);
+	catalog_scan_begin(&scan,
+					   RelationRelationId,
+					   ClassOidIndexId,
+					   Anum_pg_class_oid,
+					   relid,
+					   snapshot);
+	tuple = catalog_scan_next(&scan);
 	if (HeapTupleIsValid(tuple))
 		memcpy(form, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	catalog_scan_end(&scan);
 	return HeapTupleIsValid(tuple);
+}
+
+/* Like rel_lookup_untracked(), as a snapshot sees the relation.  This bypasses all caches. */
+RelationName *
+rel_lookup_as_of(Oid relid, Snapshot snapshot)
+{
+	FormData_pg_class form;
+
+	return rel_read_class(relid, snapshot, &form) ? describe(&form, snapshot) : NULL;
+}
+
+/* Like rel_lookup(), for a caller that keeps track of the relation's changes by itself. */
+RelationName *
+rel_lookup_untracked(Oid relid)
+{
+	return rel_lookup_as_of(relid, NULL);
 }
 
 /* Returns NULL if there is no such relation. */
 RelationName *
 rel_lookup(Oid relid)
 {
-	FormData_pg_class form;
+	RelationName *relation = rel_lookup_untracked(relid);
 
-	if (!rel_read_class(relid, NULL, &form))
-		return NULL;
-	inval_depend_on_relation(relid);
-	return describe(&form);
+	if (relation != NULL)
+		inval_depend_on_relation(relid);
+	return relation;
+}
+
+/* Do the two have the same qualified name? */
+bool
+rel_names_equal(const RelationName *a, const RelationName *b)
+{
+	return strcmp(a->name, b->name) == 0 && strcmp(a->schema, b->schema) == 0;
 }
 
 /* A copy in the current memory context. */
@@ -158,16 +202,33 @@ rel_require(Oid relid)
 	return relation;
 }
 
-/* Opens a relation without locking it.  Close it with RelationClose(). */
+/* Like rel_open_unlocked(), for a caller that keeps track of the relation's changes by itself. */
 Relation
-rel_open_unlocked(Oid relid)
+rel_open_untracked(Oid relid)
 {
 	Relation relation = RelationIdGetRelation(relid);
 
 	if (!RelationIsValid(relation))
 		report_dropped(relid);
-	inval_depend_on_relation(relid);
 	return relation;
+}
+
+/* Opens a relation without locking it.  Close it with RelationClose(). */
+Relation
+rel_open_unlocked(Oid relid)
+{
+	inval_depend_on_relation(relid);
+	return rel_open_untracked(relid);
+}
+
+/* The OID of the relation that has a name, or InvalidOid.  This records no dependency. */
+Oid
+rel_oid_by_name(const char *schema, const char *name)
+{
+	return get_relname_relid(name,
+							 GetSysCacheOid1(NAMESPACENAME,
+											 Anum_pg_namespace_oid,
+											 CStringGetDatum(schema)));
 }
 
 /* Returns NULL if no relation has the name.  Without a schema, tries pg_catalog and public. */
@@ -177,10 +238,7 @@ rel_lookup_by_name(const char *schema, const char *name)
 	Oid relid = schema ? InvalidOid : get_relname_relid(name, PG_CATALOG_NAMESPACE);
 
 	if (!OidIsValid(relid))
-		relid = get_relname_relid(name,
-								  GetSysCacheOid1(NAMESPACENAME,
-												  Anum_pg_namespace_oid,
-												  CStringGetDatum(schema ? schema : "public")));
+		relid = rel_oid_by_name(schema ? schema : "public", name);
 	return OidIsValid(relid) ? rel_lookup(relid) : NULL;
 }
 
@@ -199,21 +257,20 @@ compare_names(const ListCell *left, const ListCell *right)
 static List *
 scan_relations(bool (*wanted)(Form_pg_class))
 {
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	List *found = NIL;
+	CatalogScan scan;
 	HeapTuple tuple;
 
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	catalog_scan_begin(&scan, RelationRelationId, InvalidOid, 0, InvalidOid, NULL);
+	while (HeapTupleIsValid(tuple = catalog_scan_next(&scan)))
 	{
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
-		RelationName *relation = wanted(form) ? describe(form) : NULL;
+		RelationName *relation = wanted(form) ? describe(form, NULL) : NULL;
 
 		if (relation != NULL)
 			found = lappend(found, relation);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	catalog_scan_end(&scan);
 	list_sort(found, compare_names);
 	return found;
 }
@@ -246,32 +303,24 @@ rel_list_views(void)
 static List *
 linked_tables(Oid relid, bool upwards, Snapshot snapshot)
 {
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	List *relids = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
+	CatalogScan scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key,
-				upwards ? Anum_pg_inherits_inhrelid : Anum_pg_inherits_inhparent,
-				BTEqualStrategyNumber,
-				F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog,
-							  upwards ? InheritsRelidSeqnoIndexId : InheritsParentIndexId,
-							  true,
-							  snapshot,
-							  1,
-							  &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	catalog_scan_begin(&scan,
+					   InheritsRelationId,
+					   upwards ? InheritsRelidSeqnoIndexId : InheritsParentIndexId,
+					   upwards ? Anum_pg_inherits_inhrelid : Anum_pg_inherits_inhparent,
+					   relid,
+					   snapshot);
+	while (HeapTupleIsValid(tuple = catalog_scan_next(&scan)))
 	{
 		Form_pg_inherits link = (Form_pg_inherits) GETSTRUCT(tuple);
 
 		if (!link->inhdetachpending)
 			relids = lappend_oid(relids, upwards ? link->inhparent : link->inhrelid);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	catalog_scan_end(&scan);
 	return relids;
 }
 
@@ -282,19 +331,33 @@ rel_parents(Oid relid, Snapshot snapshot)
 	return linked_tables(relid, true, snapshot);
 }
 
-/* OIDs of a table's partition or inheritance ancestors, the nearest first. */
+/* OIDs of a table's children, likewise. */
 List *
-rel_ancestors(Oid relid)
+rel_children(Oid relid, Snapshot snapshot)
 {
-	List *ancestors = rel_parents(relid, NULL);
+	return linked_tables(relid, false, snapshot);
+}
+
+/* OIDs of a table's partition or inheritance ancestors, the nearest first, likewise. */
+List *
+rel_ancestors_as_of(Oid relid, Snapshot snapshot)
+{
+	List *ancestors = rel_parents(relid, snapshot);
 
 	for (int i = 0; i < list_length(ancestors); i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		ancestors =
-			list_concat_unique_oid(ancestors, rel_parents(list_nth_oid(ancestors, i), NULL));
+			list_concat_unique_oid(ancestors, rel_parents(list_nth_oid(ancestors, i), snapshot));
 	}
 	return ancestors;
+}
+
+/* The same, as the catalog snapshot sees them. */
+List *
+rel_ancestors(Oid relid)
+{
+	return rel_ancestors_as_of(relid, NULL);
 }
 
 /* The sorted OIDs of some tables and of all their descendants. */
@@ -309,19 +372,16 @@ rel_with_descendants(List *relids)
 		List *next = NIL;
 		ListCell *cell;
 
-		list_sort(level, list_oid_cmp);
-		list_deduplicate_oid(level);
+		level = sorted_oids(level);
 		foreach (cell, level)
 		{
 			CHECK_FOR_INTERRUPTS();
-			next = list_concat(next, linked_tables(lfirst_oid(cell), false, NULL));
+			next = list_concat(next, rel_children(lfirst_oid(cell), NULL));
 		}
 		all = list_concat(all, level);
 		level = next;
 	}
-	list_sort(all, list_oid_cmp);
-	list_deduplicate_oid(all);
-	return all;
+	return sorted_oids(all);
 }
 
 /* RelationNames of those of the OIDs that exist, in order of name. */

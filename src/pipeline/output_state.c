@@ -9,7 +9,7 @@
 #include "pipeline/output_state.h"
 #include "plan/rule_plan_cache.h"
 
-/* Needs a transaction.  The stream lasts as long as the current memory context. */
+/* Starts a consumer's output, which lasts as long as the current memory context. */
 OutputState *
 output_create(Options *options, PlanPurpose purpose, bool batch_by_default, WriterSink sink,
 			  void *sink_arg)
@@ -39,6 +39,7 @@ output_create(Options *options, PlanPurpose purpose, bool batch_by_default, Writ
 	return output;
 }
 
+/* Starts a committed transaction. */
 void
 output_begin(OutputState *output, ReorderBufferTXN *txn)
 {
@@ -49,6 +50,7 @@ output_begin(OutputState *output, ReorderBufferTXN *txn)
 		output_send_begin(output);
 }
 
+/* Sends the BEGIN that was held back. */
 void
 output_send_begin(OutputState *output)
 {
@@ -56,6 +58,7 @@ output_send_begin(OutputState *output)
 	output->format->begin(output->formatter, output->txn);
 }
 
+/* Ends a committed transaction, and sends all that is waiting. */
 void
 output_commit(OutputState *output, XLogRecPtr commit_lsn)
 {
@@ -68,7 +71,7 @@ output_commit(OutputState *output, XLogRecPtr commit_lsn)
 	output->txn = NULL;
 }
 
-/* A transaction that is sent before it commits is never left out as empty. */
+/* Sends a step of a prepared or streamed transaction, which is never left out as empty. */
 void
 output_txn_step(OutputState *output, const TxnStep *txn_step)
 {
@@ -79,6 +82,7 @@ output_txn_step(OutputState *output, const TxnStep *txn_step)
 	output->format->txn_step(output->formatter, txn_step);
 }
 
+/* Sends a logical message, if the consumer wants them. */
 void
 output_message(OutputState *output, const Message *message)
 {
@@ -93,23 +97,29 @@ output_message(OutputState *output, const Message *message)
 
 /* Tells the consumer that its copy of a table needs a resync. */
 void
-output_stale(OutputState *output, const RelationName *table, const char *view_name,
-			 const char *reason)
+output_stale(OutputState *output, const Notice *notice)
 {
-	Notice notice = {.kind = NOTICE_STALE,
-					 .schema = table->schema,
-					 .table = table->name,
-					 .view_name = view_name,
-					 .reason = reason};
+	const char *cause = stale_cause_names[notice->cause];
 
+	Assert(notice->kind == NOTICE_STALE && cause != NULL);
 	if (output->format->notice != NULL)
 	{
 		output_ensure_begun(output);
-		output->format->notice(output->formatter, &notice);
+		output->format->notice(output->formatter, notice);
 	}
 	else
-		ereport(WARNING,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the copy of table \"%s\" is stale: %s", rel_label(table), reason),
-				errhint("Load it again, for example with filterdecode.resync()."));
+		ereport(
+			WARNING,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the copy of table \"%s.%s\" is stale: %s",
+				   notice->schema,
+				   notice->table,
+				   notice->reason),
+			notice->where
+				? errdetail(
+					  "The cause is \"%s\". Only rows that meet this condition can be wrong:\n%s",
+					  cause,
+					  notice->where)
+				: errdetail("The cause is \"%s\".", cause),
+			errhint("Load it again, for example with filterdecode.resync()."));
 }

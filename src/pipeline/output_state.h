@@ -16,6 +16,7 @@ typedef struct OutputState
 	PlanEnv env;
 	MemoryContext context;
 	MemoryContext rule_context; /* reset between the rules of one row */
+	HTAB *sent_types; /* see send_type.c; NULL until one is sent */
 
 	ReorderBufferTXN *txn; /* NULL for rows that do not come from the WAL */
 	XLogRecPtr lsn; /* of the change in hand */
@@ -31,8 +32,19 @@ extern void output_send_begin(OutputState *output);
 extern void output_commit(OutputState *output, XLogRecPtr commit_lsn);
 extern void output_txn_step(OutputState *output, const TxnStep *txn_step);
 extern void output_message(OutputState *output, const Message *message);
-extern void output_stale(OutputState *output, const RelationName *table, const char *view_name,
-						 const char *reason);
+extern void output_stale(OutputState *output, const Notice *notice);
+
+/* The notice that the whole copy of a shape is stale. */
+static inline Notice
+output_stale_notice(const Shape *shape, StaleCause cause, const char *reason)
+{
+	return (Notice){NOTICE_STALE,
+					shape->schema,
+					shape->table,
+					shape->view_name,
+					.cause = cause,
+					.reason = reason};
+}
 
 /* BEGIN waits for something to send, so that an empty transaction is silent. */
 static inline void

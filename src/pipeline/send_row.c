@@ -13,6 +13,7 @@
 #include "base/try_catch.h"
 #include "pipeline/on_error.h"
 #include "pipeline/send_row.h"
+#include "pipeline/send_type.h"
 
 /* One change on its way through one rule. */
 typedef struct SendRowState
@@ -177,6 +178,8 @@ send_event(SendRowState *state, EventKind kind, const Cell *old_row, const Cell 
 		kind, shape, old_row, new_row, route, state->change->resync, state->plan->identity->relid};
 
 	output_ensure_begun(output);
+	if (unlikely(shape->needs_types))
+		send_types_of_shape(output, shape);
 	format->before_row(output->formatter, &state->event);
 	start = output->writer.buffer.len;
 	error = try_catch(write_row, state, flags);
@@ -212,10 +215,13 @@ send_retraction(SendRowState *state)
 		  state->rule->problems[ACTION_DELETE]->kind == PROBLEM_IDENTITY_NOT_AS_DECLARED))
 		(void) send_event(state, EVENT_DELETE, cells, NULL, state->verdict.new_route);
 	else
-		output_stale(state->output,
-					 state->rule->rule->named,
-					 shape->view_name,
-					 "a row that has no key changed during the resync");
+	{
+		Notice notice = output_stale_notice(shape,
+											STALE_RESYNC,
+											"a row that has no key changed during the resync");
+
+		output_stale(state->output, &notice);
+	}
 }
 
 /* Sends the events that the verdict calls for: a delete, a write, or both. */

@@ -4,57 +4,101 @@
  *
  * Truncating a partitioned table lists it and all its descendants.  If a leaf
  * comes without the table whose name it is streamed under, only some of that
- * table's rows are gone, and nothing says which.
+ * table's rows are gone, and only its bounds say which.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
 #include "base/hash_table.h"
+#include "base/sorted_oids.h"
+#include "ddl/partition_bound.h"
+#include "lookup/concurrent_abort.h"
 #include "pipeline/on_error.h"
 #include "pipeline/send_truncate.h"
 
 /* What a consumer keeps a copy of. */
-typedef struct Copy
+typedef struct CopyId
 {
 	Oid relid;
 	Oid view;
+} CopyId;
+
+typedef struct Copy
+{
+	CopyId id;
+	List *partitions; /* PartitionRows, if only they were emptied */
+	Notice notice; /* for that */
 } Copy;
 
 typedef struct TruncateState
 {
 	OutputState *output;
-	List *relids;
-	HTAB *mentioned; /* Copies */
+	List *relids; /* sorted */
+	HTAB *copies; /* those that have been dealt with */
 	Truncation truncation;
+	List *partial; /* the Copies that have lost partitions */
 } TruncateState;
 
-/* Notes that the shape's copy has been dealt with, and returns whether that is new. */
-static bool
-is_first_mention(TruncateState *state, const Shape *shape)
+/* Finds or adds a shape's copy. */
+static Copy *
+enter_copy(TruncateState *state, const Shape *shape, bool *found)
 {
-	Copy copy = {shape->relid, shape->view};
-	bool found;
+	CopyId id = {shape->relid, shape->view};
+	Copy *copy = hash_search(state->copies, &id, HASH_ENTER, found);
 
-	(void) hash_search(state->mentioned, &copy, HASH_ENTER, &found);
-	return !found;
+	if (!*found)
+		*copy = (Copy){id};
+	return copy;
 }
 
-/* Returns why the copy cannot be brought up to date, or NULL. */
+/* Why a resync cannot empty and fill a copy, or NULL. */
 static const char *
-staleness(const TruncateState *state, const TablePlan *plan, const RulePlan *rule)
+why_no_resync(const TablePlan *plan, const RulePlan *rule, bool is_partial)
 {
-	bool resync = state->truncation.resync;
-
+	if (is_partial)
+		return psprintf("partition \"%s\" cannot be resynced without the rest of the table",
+						rel_label(plan->leaf));
 	if (rule->rule->withheld != NULL)
 		return rule->rule->withheld;
-	if (!rule->rule->under_own_name && !list_member_oid(state->relids, rule->shape.relid))
-		return psprintf(resync ? "partition \"%s\" cannot be resynced without the rest of the table"
-							   : "partition \"%s\" was truncated",
-						rel_label(plan->leaf));
-	if (resync && !truncate_can_refill(rule))
+	if (!truncate_can_refill(rule))
 		return "a resync needs a stream that carries truncates and inserts";
 	return NULL;
+}
+
+/* Notes that a leaf was emptied without the rest of its copy, unless it had no rows there. */
+static void
+add_partition(TruncateState *state, Copy *copy, const TablePlan *plan, const RulePlan *rule)
+{
+	PartitionRows *rows = palloc0(sizeof(PartitionRows));
+	List *filters = NIL;
+
+	if (plan->leaf->kind == RELKIND_PARTITIONED_TABLE)
+		return;
+	if (rule->compile_error == NULL)
+	{
+		*rows = (PartitionRows){partition_conditions(plan->leaf->relid, rule->shape.relid),
+								partition_visible_columns(rule),
+								rule->filter.route ? rule->filter.route->attnum : 0,
+								rule->shape.route_type};
+		for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
+			filters = list_append_unique_ptr(filters,
+											 rule->filter.predicates[action]
+												 ? rule->filter.predicates[action]->planned
+												 : NULL);
+		if (partition_is_filtered_out(rows->conditions, filters))
+			return;
+	}
+
+	if (copy->partitions == NIL)
+	{
+		copy->notice =
+			output_stale_notice(&rule->shape,
+								STALE_PARTITION,
+								psprintf("partition \"%s\" was truncated", rel_label(plan->leaf)));
+		state->partial = lappend(state->partial, copy);
+	}
+	copy->partitions = lappend(copy->partitions, rows);
 }
 
 /* Adds a rule's copy to the truncation, or tells the consumer why it cannot be. */
@@ -62,16 +106,23 @@ static void
 empty_copy(TruncateState *state, const TablePlan *plan, RulePlan *rule)
 {
 	const Problem *problem = rule->problems[ACTION_TRUNCATE];
-	const char *reason;
+	bool resync = state->truncation.resync;
+	bool is_partial = !sorted_oids_contain(state->relids, rule->shape.relid);
+	Notice notice = output_stale_notice(&rule->shape,
+										STALE_RESYNC,
+										resync ? why_no_resync(plan, rule, is_partial) : NULL);
+	bool found;
+	Copy *copy;
 
-	if (!state->truncation.resync && !(rule->actions & ACTION_BIT(ACTION_TRUNCATE)))
+	if (!resync && !(rule->actions & ACTION_BIT(ACTION_TRUNCATE)))
 		return;
-	if (!is_first_mention(state, &rule->shape))
+	copy = enter_copy(state, &rule->shape, &found);
+	if (is_partial && !resync)
+		add_partition(state, copy, plan, rule);
+	else if (found)
 		return;
-
-	reason = staleness(state, plan, rule);
-	if (reason != NULL)
-		output_stale(state->output, rule->rule->named, rule->shape.view_name, reason);
+	else if (notice.reason != NULL)
+		output_stale(state->output, &notice);
 	else if (problem != NULL)
 		on_error_reject(state->output, plan, rule, ACTION_TRUNCATE, problem);
 	else
@@ -118,13 +169,23 @@ send_truncate(OutputState *output, TablePlanCache *cache, List *relids, Truncati
 {
 	List *plans = streamed_plans(cache, relids);
 	TruncateState state = {output,
-						   relids,
-						   hash_table_create("filterdecode truncated", Copy, Copy),
+						   sorted_oids(list_copy(relids)),
+						   hash_table_create("filterdecode truncated", CopyId, Copy),
 						   truncation};
+	ListCell *cell;
+	TransactionId xid = concurrent_abort_suspend();
 
 	/* A root speaks for its partitions, wherever it is in the list. */
 	empty_copies(&state, plans, true);
 	empty_copies(&state, plans, false);
+	foreach (cell, state.partial)
+	{
+		Copy *copy = lfirst(cell);
+
+		partition_narrow_notice(&copy->notice, copy->partitions);
+		output_stale(output, &copy->notice);
+	}
+	concurrent_abort_resume(xid);
 	if (state.truncation.shapes == NIL)
 		return;
 	output_ensure_begun(output);

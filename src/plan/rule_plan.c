@@ -103,11 +103,11 @@ is_extension_function(Oid function, void *arg)
 }
 
 /* Does the expression call any function that is not built in? */
-static bool
-calls_extension(Node *node, void *arg)
+bool
+rule_plan_calls_extension(Node *node, void *arg)
 {
 	return node != NULL && (check_functions_in_node(node, is_extension_function, NULL) ||
-							expression_tree_walker(node, calls_extension, NULL));
+							expression_tree_walker(node, rule_plan_calls_extension, NULL));
 }
 
 /* Notes what the evaluation of the compiled expressions needs. */
@@ -128,7 +128,8 @@ inspect_expressions(RulePlan *plan)
 
 	if (plan->filter.may_raise || plan->columns.may_raise)
 		plan->catch_flags = CATCH_SERVER_ERRORS | CATCH_FIXED_GUCS;
-	if (plan->catch_flags != 0 && calls_extension((Node *) list_make2(filters, computed), NULL))
+	if (plan->catch_flags != 0 &&
+		rule_plan_calls_extension((Node *) list_make2(filters, computed), NULL))
 		plan->catch_flags |= CATCH_UNCLASSIFIED;
 
 	(void) toastable_references((Node *) filters, &plan->filter_reads);
@@ -187,6 +188,7 @@ compile_rule(void *arg)
 	replident_describe(state->identity, rule, &plan->shape);
 	check_identity(env->options, state->identity, plan);
 	plan->shape.route_type = exprType((Node *) rule->route);
+	plan->shape.needs_types = env->options->include_schema;
 	format->prepare(env->formatter, &plan->shape);
 }
 

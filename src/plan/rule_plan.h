@@ -52,6 +52,7 @@ extern RulePlan *rule_plan_rename(const PlanEnv *env, const RulePlan *shared,
 								  const RuleMatch *match);
 extern IdentityNeeds rule_plan_identity_needs(const Options *options, const RulePlan *rule,
 											  int actions);
+extern bool rule_plan_calls_extension(Node *node, void *arg);
 extern Bitmapset *rule_plan_reread_columns(List *references);
 
 #endif

@@ -23,10 +23,11 @@
 typedef struct RuleKey
 {
 	const QueryRule *query;
-	Oid view;
+	uint64 view; /* its serial */
 	Oid source;
 	Oid named;
 	Oid rival;
+	Oid padding; /* always 0 */
 } RuleKey;
 
 typedef struct RuleEntry
@@ -174,7 +175,7 @@ shared_plan(const PlanEnv *env, Layout *layout, const RuleMatch *match, Relation
 			const ReplicaIdentity *identity)
 {
 	RuleKey key = {match->query,
-				   match->rule.view,
+				   match->view ? match->view->serial : 0,
 				   oid_unless_leaf(match, match->rule.source),
 				   oid_unless_leaf(match, match->rule.named),
 				   oid_unless_leaf(match, match->rival)};
@@ -240,6 +241,14 @@ rule_plan_cache_forget(RulePlanCache *cache, Oid root)
 
 	if (hierarchy != NULL && hierarchy->context != NULL)
 		MemoryContextDelete(hierarchy->context);
+}
+
+/* Is the plan, or the plan whose expressions it shares, filed here? */
+bool
+rule_plan_cache_holds(const RulePlanCache *cache, const RulePlan *plan)
+{
+	return plan->compile_error == NULL &&
+		   MemoryContextGetParent(GetMemoryChunkContext(plan->columns.columns)) == cache->context;
 }
 
 /* Frees everything.  No TablePlan may be left. */

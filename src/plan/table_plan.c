@@ -53,9 +53,9 @@ combine_rules(TablePlan *plan)
 	pfree(keys);
 }
 
-/* Makes the plan for a table's matches, in the current memory context. */
-static TablePlan *
-compile_plan(const PlanEnv *env, const RelationName *table, List *matches)
+/* Makes the plan for some of a table's matches, in the current memory context. */
+TablePlan *
+table_plan_compile(const PlanEnv *env, const RelationName *table, List *matches)
 {
 	TablePlan *plan = palloc0(sizeof(TablePlan));
 	Relation leaf = rel_open_unlocked(table->relid);
@@ -75,12 +75,11 @@ compile_plan(const PlanEnv *env, const RelationName *table, List *matches)
 	return plan;
 }
 
-/* The table's RuleMatches that the format's own options and the purpose leave. */
+/* Those of a list of RuleMatches that the format's own options and the purpose leave. */
 List *
-table_plan_matches(const PlanEnv *env, RelationName *table)
+table_plan_narrow(const PlanEnv *env, List *matches)
 {
 	const Format *format = env->options->format;
-	List *matches = rule_match(env->rules, table);
 	ListCell *cell;
 
 	foreach (cell, matches)
@@ -112,12 +111,12 @@ table_plan_build(const PlanEnv *env, Oid relid, bool only_if_requested)
 
 	MemoryContextSwitchTo(scratch);
 	table = rel_lookup(relid);
-	matches = table ? table_plan_matches(env, table) : NIL;
+	matches = table ? table_plan_narrow(env, rule_match(env->rules, table)) : NIL;
 	if (matches != NIL && (!only_if_requested || ((RuleMatch *) linitial(matches))->rule.requested))
 	{
 		MemoryContextSwitchTo(
 			AllocSetContextCreate(previous, "filterdecode plan", ALLOCSET_START_SMALL_SIZES));
-		plan = compile_plan(env, table, matches);
+		plan = table_plan_compile(env, table, matches);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);

@@ -9,11 +9,9 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "lookup/concurrent_abort.h"
-#include "lookup/invalidation.h"
 #include "plan/rule_plan_cache.h"
 #include "plan/table_plan_cache.h"
 #include "rules/rule_mask.h"
@@ -36,184 +34,151 @@ typedef struct PlanCacheEntry
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/* The plans of replaced views stay in the RulePlanCache, so after this many it is emptied. */
+#define MIN_VIEW_CHANGES_PER_RESET 64
+
 struct TablePlanCache
 {
 	const PlanEnv *env;
 	InvalQueue *queue;
 	MemoryContext context; /* holds the table and the plans */
 	plans_hash *plans; /* NULL while the rules await a reload */
-
-	XLogRecPtr position; /* of the transaction in hand */
-	XLogRecPtr rules_read_at; /* the position when they last changed */
-	bool went_back; /* the transaction in hand began before that */
-	List *left_behind; /* LostRules of that step back */
-	MemoryContext step_context; /* holds them */
+	int view_changes; /* since then */
 };
 
+/* Creates an empty cache, which lasts as long as the current memory context. */
 TablePlanCache *
-plan_cache_create(const PlanEnv *env)
+plan_cache_create(const PlanEnv *env, InvalQueue *queue)
 {
 	TablePlanCache *cache = palloc0(sizeof(TablePlanCache));
 
 	cache->env = env;
-	cache->queue = inval_queue_create();
+	cache->queue = queue;
 	cache->context =
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode plans", ALLOCSET_DEFAULT_SIZES);
-	cache->step_context =
-		AllocSetContextCreate(CurrentMemoryContext, "filterdecode step", ALLOCSET_SMALL_SIZES);
 	return cache;
 }
 
+/* Frees a table's plan, but not the compiled rules that it shares. */
 static void
-forget_plan(TablePlanCache *cache, Oid relid)
+forget_plan(plans_hash *plans, Oid relid)
 {
-	PlanCacheEntry *entry = plans_lookup(cache->plans, relid);
+	PlanCacheEntry *entry = plans_lookup(plans, relid);
 
 	if (entry == NULL)
 		return;
-	table_plan_free(cache->env, entry->plan);
-	plans_delete_item(cache->plans, entry);
+	if (entry->plan != NULL)
+		MemoryContextDelete(entry->plan->context);
+	plans_delete_item(plans, entry);
 }
 
+/*
+ * Reads the views among the changed relations again, and frees the plans of their
+ * tables.  Returns false if it is time to start afresh.
+ */
 static bool
-is_new_rule(const PlanEnv *env, Oid relid)
+refresh_views(TablePlanCache *cache, plans_hash *plans, List *relids)
 {
-	return env->options->views != NULL && rel_exists(relid) &&
-		   ruleset_would_include(env->rules, relid);
+	ViewSet *views = cache->env->rules->views;
+	TransactionId xid = concurrent_abort_suspend();
+	List *tables;
+	ListCell *cell;
+
+	inval_start_recording(cache->queue, InvalidOid);
+	tables = view_set_refresh(views, relids);
+	inval_stop_recording(cache->queue);
+	foreach (cell, plans->members > 0 ? rel_with_descendants(tables) : NIL)
+		forget_plan(plans, lfirst_oid(cell));
+	concurrent_abort_resume(xid);
+
+	cache->view_changes += list_length(tables);
+	return cache->view_changes <= Max(MIN_VIEW_CHANGES_PER_RESET, 4 * view_set_count(views));
 }
 
+/* Frees the plans that the queue's notes outdate, or sets cache->plans to NULL for all. */
 static void
-apply_news(TablePlanCache *cache)
+apply_notes(TablePlanCache *cache)
 {
 	plans_hash *plans = cache->plans;
 	List *relids;
-	bool everything = inval_queue_drain(cache->queue, &relids) || plans == NULL;
 	ListCell *cell;
 
-	foreach (cell, everything ? NIL : relids)
-		forget_plan(cache, lfirst_oid(cell));
-
+	/* It stays so after an error. */
 	cache->plans = NULL;
+	if (inval_queue_drain(cache->queue, &relids) || plans == NULL)
+		return;
+
+	/* No descendant of these has a plan, or it would have depended on them. */
 	foreach (cell, relids)
-		everything = everything || is_new_rule(cache->env, lfirst_oid(cell));
-	if (!everything)
+	{
+		forget_plan(plans, lfirst_oid(cell));
+		rule_plan_cache_forget(cache->env->rule_plans, lfirst_oid(cell));
+	}
+	if (cache->env->rules->views == NULL || refresh_views(cache, plans, relids))
 		cache->plans = plans;
 }
 
-static List *
-reload_rules(TablePlanCache *cache)
+/* Frees all plans, and reads the stored rules again. */
+static void
+start_afresh(TablePlanCache *cache)
 {
 	TransactionId xid = concurrent_abort_suspend();
-	List *lost;
 
 	MemoryContextReset(cache->context);
 	inval_forget_dependencies(cache->queue);
 	rule_plan_cache_reset(cache->env->rule_plans);
 	inval_start_recording(cache->queue, InvalidOid);
-	lost = ruleset_reload(cache->env->rules);
+	ruleset_reload(cache->env->rules);
 	inval_stop_recording(cache->queue);
 	concurrent_abort_resume(xid);
+	cache->view_changes = 0;
 	cache->plans = plans_create(cache->context, 16, NULL);
-	return lost;
 }
 
-/* Returns LostRules, in the current memory context. */
-List *
+/* Brings the plans and the stored rules up to the current snapshot. */
+void
 plan_cache_refresh(TablePlanCache *cache)
 {
 	if (unlikely(inval_queue_is_pending(cache->queue)))
-		apply_news(cache);
-	if (likely(cache->plans != NULL))
-		return NIL;
-	cache->rules_read_at = cache->position;
-	return reload_rules(cache);
+		apply_notes(cache);
+	if (unlikely(cache->plans == NULL))
+		start_afresh(cache);
 }
 
-static bool
-rereads_stored_rules(const Options *options)
+/* Builds a table's plan, and records what that depends on. */
+static TablePlan *
+build_plan(TablePlanCache *cache, Oid relid)
 {
-	return options->views != NULL || options->masks != NULL ||
-		   (options->publications != NULL &&
-			!(options->features & FORMAT_TRUSTS_CACHED_PUBLICATIONS));
-}
+	TransactionId xid = concurrent_abort_suspend();
+	RelationName *table;
+	TablePlan *plan;
 
-/*
- * Like plan_cache_refresh(), for the start of a transaction.
- *
- * Writers lock neither views nor publications, so a transaction that began
- * before one was altered could meet either definition, depending on what is in
- * the server's caches.  Emptying them, before that transaction and again after
- * it, makes decoding repeatable.  A rule that is missing after such a step
- * through time, or the first one back from the present, was not just dropped.
- */
-List *
-plan_cache_begin(TablePlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position)
-{
-	bool is_first = XLogRecPtrIsInvalid(cache->rules_read_at);
-	bool goes_back = first_lsn < cache->rules_read_at;
-	bool time_travels = is_first || goes_back || cache->went_back;
-
-	cache->position = position;
-	cache->went_back = goes_back;
-	cache->left_behind = NIL;
-	if (!time_travels)
-		return plan_cache_refresh(cache);
-
-	if (is_first)
-		cache->rules_read_at = position;
-	else if (rereads_stored_rules(cache->env->options))
-		InvalidateSystemCaches();
-	if (inval_queue_is_pending(cache->queue))
-		apply_news(cache);
-	if (cache->plans == NULL)
+	inval_start_recording(cache->queue, relid);
+	if ((table = rel_lookup(relid)) != NULL)
 	{
-		MemoryContext previous = MemoryContextSwitchTo(cache->step_context);
-		List *lost;
-
-		MemoryContextReset(cache->step_context);
-		lost = reload_rules(cache);
-		cache->left_behind = goes_back && cache->env->options->views != NULL ? lost : NIL;
-		MemoryContextSwitchTo(previous);
+		ruleset_meet(cache->env->rules, table);
+		ruleset_warn_of_absent(cache->env->rules, table);
 	}
-	return NIL;
-}
-
-/*
- * Like plan_cache_refresh(), for a commit.  A view that is younger than the
- * transaction should be back by now; if not, the transaction has dropped it.
- */
-List *
-plan_cache_commit(TablePlanCache *cache)
-{
-	List *lost;
-	ListCell *cell;
-
-	if (cache->left_behind != NIL)
-		InvalidateSystemCaches();
-	lost = plan_cache_refresh(cache);
-	foreach (cell, cache->left_behind)
-		if (ruleset_still_lacks(cache->env->rules, lfirst(cell)))
-			lost = lappend(lost, lfirst(cell));
-	return lost;
+	plan = table_plan_build(cache->env, relid, false);
+	inval_stop_recording(cache->queue);
+	concurrent_abort_resume(xid);
+	return plan;
 }
 
 /* Returns NULL if the table is not streamed.  The cache must be fresh. */
 TablePlan *
 plan_cache_get(TablePlanCache *cache, Oid relid)
 {
-	PlanCacheEntry *entry = plans_lookup(cache->plans, relid);
-	TransactionId xid;
+	PlanCacheEntry *entry;
 	TablePlan *plan;
 	bool found;
 
+	Assert(cache->plans != NULL);
+	entry = plans_lookup(cache->plans, relid);
 	if (likely(entry != NULL))
 		return entry->plan;
 
-	xid = concurrent_abort_suspend();
-	inval_start_recording(cache->queue, relid);
-	plan = table_plan_build(cache->env, relid, false);
-	inval_stop_recording(cache->queue);
-	concurrent_abort_resume(xid);
+	plan = build_plan(cache, relid);
 	if (plan != NULL)
 		MemoryContextSetParent(plan->context, cache->context);
 	plans_insert(cache->plans, relid, &found)->plan = plan;

@@ -5,14 +5,13 @@
 #ifndef FILTERDECODE_TABLE_PLAN_CACHE_H
 #define FILTERDECODE_TABLE_PLAN_CACHE_H
 
+#include "lookup/invalidation.h"
 #include "plan/table_plan.h"
 
 typedef struct TablePlanCache TablePlanCache;
 
-extern TablePlanCache *plan_cache_create(const PlanEnv *env);
-extern List *plan_cache_begin(TablePlanCache *cache, XLogRecPtr first_lsn, XLogRecPtr position);
-extern List *plan_cache_commit(TablePlanCache *cache);
-extern List *plan_cache_refresh(TablePlanCache *cache);
+extern TablePlanCache *plan_cache_create(const PlanEnv *env, InvalQueue *queue);
+extern void plan_cache_refresh(TablePlanCache *cache);
 extern TablePlan *plan_cache_get(TablePlanCache *cache, Oid relid);
 
 #endif

@@ -269,6 +269,13 @@ resync_heap_finish(ResyncHeap *heap)
 	CommandCounterIncrement();
 }
 
+/* Is it the heap of a resync for any slot, rather than of a table rewrite? */
+bool
+resync_is_heap(Relation relation)
+{
+	return relation->rd_rel->relrewrite == RESYNC_HEAP_MARK;
+}
+
 /* Reads a decoded insert as a chunk.  Returns false unless it is one, and for this slot. */
 bool
 resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot, ResyncChunk *chunk)
@@ -277,8 +284,7 @@ resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot, Re
 	bool nulls[NUM_COLUMNS];
 	bytea *payload;
 
-	if (relation->rd_rel->relrewrite != RESYNC_HEAP_MARK ||
-		RelationGetNumberOfAttributes(relation) != NUM_COLUMNS)
+	if (!resync_is_heap(relation) || RelationGetNumberOfAttributes(relation) != NUM_COLUMNS)
 		return false;
 	heap_deform_tuple(tuple, RelationGetDescr(relation), values, nulls);
 	if (namestrcmp(DatumGetName(values[COLUMN_SLOT]), slot) != 0)

@@ -38,6 +38,7 @@ extern void resync_heap_flush(ResyncHeap *heap);
 extern uint64 resync_heap_bytes(const ResyncHeap *heap);
 extern void resync_heap_finish(ResyncHeap *heap);
 
+extern bool resync_is_heap(Relation relation);
 extern bool resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot,
 									ResyncChunk *chunk);
 extern List *resync_chunk_tables(const ResyncChunk *chunk);

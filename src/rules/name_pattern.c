@@ -267,6 +267,17 @@ name_pattern_near_miss(const NamePattern *pattern, List *candidates)
 	return (NearMiss){elsewhere ? elsewhere : closest.nearest};
 }
 
+/* For use inside ereport(); suggests a name, and in an error the option that makes it a warning. */
+static int
+errhint_unmatched(int level, const char *near)
+{
+	const char *advice = near == NULL		 ? "Correct the name, or create it."
+						 : strchr(near, '"') ? psprintf("Perhaps you meant %s.", near)
+											 : psprintf("Perhaps you meant \"%s\".", near);
+
+	return level == ERROR ? errhint("%s %s", advice, MISSING_OK_HINT) : errhint("%s", advice);
+}
+
 /* Reports that a pattern matches no "noun", as an ERROR or a WARNING. */
 void
 name_pattern_report_unmatched(int level, const char *option, const char *noun,
@@ -279,8 +290,5 @@ name_pattern_report_unmatched(int level, const char *option, const char *noun,
 				? errdetail(
 					  "As in SQL, a name is folded to lower case unless it is in double quotes.")
 				: 0,
-			near.name == NULL
-				? errhint("Correct the name, or create it before starting the stream.")
-			: strchr(near.name, '"') ? errhint("Perhaps you meant %s.", near.name)
-									 : errhint("Perhaps you meant \"%s\".", near.name));
+			errhint_unmatched(level, near.name));
 }

@@ -10,6 +10,9 @@
 /* No identifier is empty, so the empty string can stand for "*". */
 #define ANY_NAME ""
 
+#define MISSING_OK_HINT                                                                            \
+	"To read the changes from before it was dropped or renamed, add missing-ok=on."
+
 typedef struct NamePattern
 {
 	const char *schema; /* NULL if unqualified */

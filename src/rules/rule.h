@@ -63,14 +63,6 @@ typedef struct Rule
 	Bitmapset *mask_inputs; /* the columns that masks of the reader's choice compute from */
 } Rule;
 
-/* A table whose copy can no longer be kept, because a stored rule is gone. */
-typedef struct LostRule
-{
-	RelationName *table;
-	const char *view_name;
-	const char *reason;
-} LostRule;
-
 extern Lineage *rule_lineage(RelationName *table);
 extern Rule *rule_copy(const Rule *rule);
 extern RuleColumn *rule_column(const char *name, Expr *expr);

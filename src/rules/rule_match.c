@@ -7,125 +7,26 @@
  */
 #include "postgres.h"
 
+#include "commands/extension.h"
+
 #include "rules/rule_match.h"
 
+/*
+ * Is it one of the tables in which pg_repack rebuilds another?  Those hold a copy
+ * of its rows, hidden or not.
+ */
 static bool
-is_excluded(const RuleSet *set, const Lineage *lineage)
+is_rebuild_table(const RelationName *table)
 {
-	return set->excluded && table_set_highest_match(set->excluded, lineage);
+	return strcmp(table->schema, "repack") == 0 && OidIsValid(get_extension_oid("pg_repack", true));
 }
 
+/* Does an option name the table or its schema, or a publication list it? */
 static bool
-lineage_has(const Lineage *lineage, Oid relid)
+is_named(RuleSet *set, const RuleMatch *match)
 {
-	ListCell *cell;
-
-	foreach (cell, lineage->members)
-		if (((RelationName *) lfirst(cell))->relid == relid)
-			return true;
-	return false;
-}
-
-/* Does the view read the table, or a partition that goes by the table's name? */
-static bool
-view_reads(const View *view, const Lineage *lineage)
-{
-	if (view->table->relid == lineage->table->relid ||
-		(view->with_descendants && lineage_has(lineage, view->table->relid)))
-		return true;
-	return lineage->table->kind == RELKIND_PARTITIONED_TABLE && view->table->is_partition &&
-		   list_member_oid(rel_ancestors(view->table->relid), lineage->table->relid);
-}
-
-static bool
-query_reads(const QuerySet *queries, const Lineage *lineage)
-{
-	ListCell *cell;
-
-	foreach (cell, lineage->members)
-		if (query_find(queries, lfirst(cell), foreach_current_index(cell) > 0) != NULL)
-			return true;
-	if (lineage->table->kind != RELKIND_PARTITIONED_TABLE)
-		return false;
-	foreach (cell, rel_list_tables())
-	{
-		RelationName *table = lfirst(cell);
-
-		if (table->is_partition && query_find(queries, table, false) != NULL &&
-			list_member_oid(rel_ancestors(table->relid), lineage->table->relid))
-			return true;
-	}
-	return false;
-}
-
-/* With queries or views, it is their copies that a lost publication leaves stale. */
-static List *
-losses_by_select(const RuleSet *set, List *unpublished)
-{
-	List *lost = NIL;
-	ListCell *cell;
-
-	foreach (cell, unpublished)
-	{
-		LostRule *loss = lfirst(cell);
-		Lineage *lineage = rule_lineage(loss->table);
-		ListCell *view;
-
-		if (set->queries && query_reads(set->queries, lineage))
-			lost = lappend(lost, loss);
-		foreach (view, set->views ? view_set_all(set->views) : NIL)
-		{
-			LostRule *own;
-
-			if (!view_reads(lfirst(view), lineage))
-				continue;
-			own = palloc(sizeof(LostRule));
-			*own = (LostRule){loss->table, pstrdup(((View *) lfirst(view))->name), loss->reason};
-			lost = lappend(lost, own);
-		}
-	}
-	return lost;
-}
-
-/* Reads the stored rules again, which outdates every Rule.  Returns LostRules. */
-List *
-ruleset_reload(RuleSet *set)
-{
-	List *lost = NIL;
-	ListCell *cell;
-
-	if (set->publications)
-		lost = publication_set_reload(set->publications);
-	if (set->queries || set->views)
-		lost = losses_by_select(set, lost);
-	if (set->views)
-		lost = list_concat(lost, view_set_reload(set->views));
-
-	foreach (cell, lost)
-	{
-		Lineage *lineage = rule_lineage(((LostRule *) lfirst(cell))->table);
-
-		/* A root that is not included may still have leaves that are. */
-		if (is_excluded(set, lineage) ||
-			(set->included && lineage->table->kind != RELKIND_PARTITIONED_TABLE &&
-			 !table_set_highest_match(set->included, lineage)))
-			lost = foreach_delete_current(lost, cell);
-	}
-	return lost;
-}
-
-/* Is it a view's loss, and is that view still out of use? */
-bool
-ruleset_still_lacks(const RuleSet *set, const LostRule *lost)
-{
-	return lost->view_name != NULL && !view_set_has(set->views, lost->view_name);
-}
-
-/* Would a reload make this relation a rule? */
-bool
-ruleset_would_include(const RuleSet *set, Oid relid)
-{
-	return set->views && view_set_would_include(set->views, relid);
+	return set->queries || set->views || (match->coverage && match->coverage->listed) ||
+		   (set->included && table_set_names_schema_of(set->included, match->leaf));
 }
 
 /* Narrows by the sources that give a table at most one rule. */
@@ -137,7 +38,7 @@ match_table(RuleSet *set, const Lineage *lineage, RuleMatch *match)
 		set->included ? table_set_highest_match(set->included, lineage) : table;
 	Rule *rule = &match->rule;
 
-	if (included == NULL || is_excluded(set, lineage))
+	if (included == NULL || (set->excluded && table_set_highest_match(set->excluded, lineage)))
 		return false;
 
 	match->leaf = table;
@@ -155,9 +56,10 @@ match_table(RuleSet *set, const Lineage *lineage, RuleMatch *match)
 		rule->requested |= match->coverage->listed;
 	}
 	rule->source = rule->named;
-	return rule->actions != 0;
+	return rule->actions != 0 && (!is_rebuild_table(table) || is_named(set, match));
 }
 
+/* Makes a match for a rule that reads "source", which is the table or an ancestor. */
 static RuleMatch *
 derive(const RuleMatch *base, RelationName *source)
 {
@@ -171,8 +73,21 @@ derive(const RuleMatch *base, RelationName *source)
 	return match;
 }
 
+/* Makes a match for a view that reads "source". */
+static RuleMatch *
+derive_for_view(const RuleMatch *base, RelationName *source, const View *view)
+{
+	RuleMatch *match = derive(base, source);
+
+	match->view = view;
+	match->rule.view = view->oid;
+	match->rule.view_name = view->name;
+	return match;
+}
+
+/* The matches of the query and the views that read the table, or only of one view. */
 static List *
-match_selects(RuleSet *set, const Lineage *lineage, const RuleMatch *base)
+match_selects(RuleSet *set, const Lineage *lineage, const RuleMatch *base, const View *only)
 {
 	List *matches = NIL;
 	RuleMatch *by_query = NULL;
@@ -180,7 +95,9 @@ match_selects(RuleSet *set, const Lineage *lineage, const RuleMatch *base)
 	for (int level = 0; level < list_length(lineage->members); level++)
 	{
 		RelationName *member = list_nth(lineage->members, level);
-		const QueryRule *query = set->queries ? query_find(set->queries, member, level > 0) : NULL;
+		const QueryRule *query =
+			set->queries && !only ? query_find(set->queries, member, level > 0) : NULL;
+		List *views = NIL;
 		ListCell *cell;
 
 		if (query != NULL && by_query == NULL)
@@ -192,26 +109,30 @@ match_selects(RuleSet *set, const Lineage *lineage, const RuleMatch *base)
 		else if (query != NULL && query != by_query->query)
 			by_query->rival = member;
 
-		foreach (cell, set->views ? view_set_on_table(set->views, member->relid) : NIL)
-		{
-			const View *view = lfirst(cell);
-			RuleMatch *match;
-
-			if (level > 0 && !view->with_descendants)
-				continue;
-			match = derive(base, member);
-			match->view = view;
-			match->rule.view = view->oid;
-			match->rule.view_name = view->name;
-			matches = lappend(matches, match);
-		}
+		if (only != NULL && only->table == member->relid)
+			views = list_make1(unconstify(View *, only));
+		else if (only == NULL && set->views)
+			views = view_set_on_table(set->views, member->relid);
+		foreach (cell, views)
+			if (level == 0 || ((View *) lfirst(cell))->with_descendants)
+				matches = lappend(matches, derive_for_view(base, member, lfirst(cell)));
 	}
 	return matches;
 }
 
-/* Like rule_match(), but as if the table's rows were in the WAL, whatever kind it is. */
+/* Is each leaf streamed under its own name, whatever its ancestors are? */
+bool
+rule_match_ignores_parents(const RuleSet *set)
+{
+	return !set->queries && !set->views && !set->publications && !set->included;
+}
+
+/*
+ * Like rule_match(), but as if the table had rows in the WAL, whatever kind it is.
+ * If a view is given, other rules are left out.
+ */
 List *
-rule_match_ignoring_wal(RuleSet *set, RelationName *table)
+rule_match_ignoring_wal(RuleSet *set, RelationName *table, const View *only)
 {
 	Lineage *lineage = rule_lineage(table);
 	RuleMatch base = {0};
@@ -219,24 +140,20 @@ rule_match_ignoring_wal(RuleSet *set, RelationName *table)
 	if (!match_table(set, lineage, &base))
 		return NIL;
 	if (set->queries || set->views)
-		return match_selects(set, lineage, &base);
-	if (table->kind == RELKIND_PARTITIONED_TABLE && !set->publications && !set->included &&
-		!set->truncates_parents)
-		return NIL;
+		return match_selects(set, lineage, &base, only);
 	return list_make1(derive(&base, base.rule.named));
 }
 
-/* The WAL has none of its rows, but a copy of its ancestor must have them. */
-static List *
-match_unlogged_leaf(RuleSet *set, RelationName *table)
+/* Leaves the matches under whose name some other table's rows are in the WAL. */
+List *
+rule_match_keep_logged_names(List *matches)
 {
-	List *rules = rule_match_ignoring_wal(set, table);
 	ListCell *cell;
 
-	foreach (cell, rules)
+	foreach (cell, matches)
 		if (!((RuleMatch *) lfirst(cell))->rule.named->publishable)
-			rules = foreach_delete_current(rules, cell);
-	return rules;
+			matches = foreach_delete_current(matches, cell);
+	return matches;
 }
 
 /*
@@ -246,9 +163,14 @@ match_unlogged_leaf(RuleSet *set, RelationName *table)
 List *
 rule_match(RuleSet *set, RelationName *table)
 {
+	if (table->kind == RELKIND_PARTITIONED_TABLE && rule_match_ignores_parents(set) &&
+		!set->truncates_parents)
+		return NIL;
 	if (table->publishable)
-		return rule_match_ignoring_wal(set, table);
+		return rule_match_ignoring_wal(set, table, NULL);
+
+	/* The WAL has none of an unlogged leaf's rows, but a copy of its ancestor must have them. */
 	if (table->is_partition && table->kind == RELKIND_RELATION && table->unlogged)
-		return match_unlogged_leaf(set, table);
+		return rule_match_keep_logged_names(rule_match_ignoring_wal(set, table, NULL));
 	return NIL;
 }

@@ -18,10 +18,9 @@ typedef struct RuleMatch
 	const View *view;
 } RuleMatch;
 
-extern List *ruleset_reload(RuleSet *set);
-extern bool ruleset_still_lacks(const RuleSet *set, const LostRule *lost);
-extern bool ruleset_would_include(const RuleSet *set, Oid relid);
 extern List *rule_match(RuleSet *set, RelationName *table);
-extern List *rule_match_ignoring_wal(RuleSet *set, RelationName *table);
+extern List *rule_match_ignoring_wal(RuleSet *set, RelationName *table, const View *only);
+extern List *rule_match_keep_logged_names(List *matches);
+extern bool rule_match_ignores_parents(const RuleSet *set);
 
 #endif

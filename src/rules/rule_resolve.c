@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "expr/unknown_column.h"
 #include "rules/rule_mask.h"
 #include "rules/rule_resolve.h"
 
@@ -97,10 +98,10 @@ resolve_columns(const RuleMatch *match, List *selected, Relation leaf, RuleMaske
 static Expr *
 resolve_route(RuleSet *set, Relation named)
 {
-	AttrNumber attnum = column_binding_resolve(set->parse_env->bindings, named, set->route_by);
+	AttrNumber attnum = name_binding_column(set->parse_env->bindings, named, set->route_by);
 
 	if (attnum == InvalidAttrNumber)
-		column_binding_refuse_unknown(named, set->route_by, 0);
+		unknown_column_error(named, set->route_by, NULL, -1);
 	return expr_column_var(named, attnum);
 }
 

@@ -32,17 +32,22 @@ ruleset_create(const Options *options)
 	if (options->publications)
 		set->publications =
 			publication_set_create(options->publications,
+								   options->missing_ok,
 								   options->features & FORMAT_TOLERATES_MISSING_PUBLICATION);
 	if (options->query)
 		set->queries = query_set_create(options->query, set->parse_env);
 	if (options->views)
-		set->views = view_set_create(options->views);
+		set->views = view_set_create(options->views, options->missing_ok);
 	if (set->queries && set->views)
 		rule_check_count(query_set_count(set->queries) + view_set_count(set->views));
 	if (options->tables)
-		set->included = table_set_from_option("tables", options->tables, false);
+		set->included =
+			table_set_from_option("tables", options->tables, TABLES_INCLUDED, options->missing_ok);
 	if (options->exclude_tables)
-		set->excluded = table_set_from_option("exclude-tables", options->exclude_tables, true);
+		set->excluded = table_set_from_option("exclude-tables",
+											  options->exclude_tables,
+											  TABLES_EXCLUDED,
+											  options->missing_ok);
 	if (options->row_filter)
 		set->row_filter = row_filter_source_create(options->row_filter, set->parse_env);
 	if (options->route_by)
@@ -50,7 +55,7 @@ ruleset_create(const Options *options)
 	if (options->masks)
 	{
 		set->masks = mask_set_create(options->masks, set->parse_env, true);
-		mask_set_check_names(set->masks, ERROR);
+		mask_set_check_names(set->masks, options->missing_ok ? WARNING : ERROR);
 		mask_set_remember_all(set->masks);
 	}
 	return set;
@@ -84,8 +89,9 @@ ruleset_requested_tables(const RuleSet *set)
 	if (set->included && !table_set_has_wildcards(set->included))
 		named = table_set_named_tables(set->included);
 	else if (set->queries || set->views)
-		named = list_concat(set->queries ? query_set_tables(set->queries) : NIL,
-							set->views ? view_set_tables(set->views) : NIL);
+		named =
+			list_concat(set->queries ? table_set_named_tables(query_set_tables(set->queries)) : NIL,
+						set->views ? view_set_tables(set->views) : NIL);
 	else if (set->publications &&
 			 (!ruleset_requests_every_match(set) || publication_set_only_lists(set->publications)))
 		named = publication_set_listed_tables(set->publications);
@@ -98,7 +104,81 @@ ruleset_requested_tables(const RuleSet *set)
 void
 ruleset_end_start(RuleSet *set)
 {
-	column_binding_freeze(set->parse_env->bindings);
+	name_bindings_freeze(set->parse_env->bindings);
+}
+
+/* Can functions, operators and types decide what the rules mean? */
+bool
+ruleset_has_expressions(const RuleSet *set)
+{
+	return set->queries || set->views || set->row_filter || set->masks;
+}
+
+/* Reads the publications and views again, which outdates every RuleMatch. */
+void
+ruleset_reload(RuleSet *set)
+{
 	if (set->publications)
-		publication_set_end_start(set->publications);
+		publication_set_reload(set->publications);
+	if (set->views)
+		view_set_reload(set->views);
+}
+
+/* The number of publications and views that exist. */
+int
+ruleset_count_stored(const RuleSet *set)
+{
+	return (set->publications ? list_length(publication_set_present(set->publications)) : 0) +
+		   (set->views ? view_set_count(set->views) : 0);
+}
+
+/* The TableSets that follow renames. */
+static List *
+inclusions(const RuleSet *set)
+{
+	List *sets = set->included ? list_make1(set->included) : NIL;
+
+	return set->queries ? lappend(sets, query_set_tables(set->queries)) : sets;
+}
+
+/* OIDs of the tables that will no longer be followed once the stream meets this relation. */
+List *
+ruleset_displaced_by(const RuleSet *set, const RelationName *relation)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, inclusions(set))
+		if (OidIsValid(table_set_displaced_by(lfirst(cell), relation)))
+			relids = lappend_oid(relids, table_set_displaced_by(lfirst(cell), relation));
+	return relids;
+}
+
+/*
+ * Notes that the stream has passed a relation as it is now.  That ends the
+ * following of any other under its name, and makes its exclusion and masks last.
+ */
+void
+ruleset_meet(RuleSet *set, RelationName *relation)
+{
+	ListCell *cell;
+
+	foreach (cell, inclusions(set))
+		table_set_meet(lfirst(cell), relation);
+	if (set->excluded && (relation->publishable || relation->unlogged))
+		table_set_keep(set->excluded, rule_lineage(relation));
+	if (set->masks)
+		mask_set_remember(set->masks, relation->relid);
+}
+
+/* Warns if a table changes while a publication, or a view that it had at start, is absent. */
+void
+ruleset_warn_of_absent(RuleSet *set, RelationName *table)
+{
+	ListCell *cell;
+
+	if (set->publications && table->publishable)
+		publication_set_warn_of_absent(set->publications);
+	foreach (cell, set->views ? lcons_oid(table->relid, rel_ancestors(table->relid)) : NIL)
+		view_set_warn_of_absent(set->views, lfirst_oid(cell));
 }

@@ -34,5 +34,12 @@ extern void ruleset_require_still_there(const RuleSet *set);
 extern bool ruleset_requests_every_match(const RuleSet *set);
 extern List *ruleset_requested_tables(const RuleSet *set);
 extern void ruleset_end_start(RuleSet *set);
+extern bool ruleset_has_expressions(const RuleSet *set);
+
+extern void ruleset_reload(RuleSet *set);
+extern int ruleset_count_stored(const RuleSet *set);
+extern List *ruleset_displaced_by(const RuleSet *set, const RelationName *relation);
+extern void ruleset_meet(RuleSet *set, RelationName *relation);
+extern void ruleset_warn_of_absent(RuleSet *set, RelationName *table);
 
 #endif

@@ -14,7 +14,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
-#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -22,10 +21,12 @@
 
 #include "base/closest_match.h"
 #include "base/compat.h"
+#include "base/hash_table.h"
+#include "base/sorted_oids.h"
 #include "rules/name_pattern.h"
 #include "rules/source_publication.h"
 
-/* Holds its members, so that it can tell what it covered once it is dropped. */
+/* A publication with its members. */
 typedef struct Definition
 {
 	Publication *publication;
@@ -45,7 +46,6 @@ struct PublicationSet
 	int count;
 	Entry *entries;
 	bool like_pgoutput; /* whose clients know its warning of a missing publication */
-	bool started; /* tables are now matched for their changes */
 	MemoryContext context;
 	MemoryContext definitions;
 };
@@ -58,6 +58,7 @@ typedef struct Proposal
 	bool listed;
 } Proposal;
 
+/* Raises the error for a publication that does not exist. */
 static void
 refuse_unknown(const char *name)
 {
@@ -74,9 +75,12 @@ refuse_unknown(const char *name)
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("publication \"%s\" does not exist", name),
-			closest_match_errhint(&closest, "Create it with CREATE PUBLICATION."));
+			closest.nearest
+				? errhint("Perhaps you meant \"%s\". %s", closest.nearest, MISSING_OK_HINT)
+				: errhint("Create it with CREATE PUBLICATION. %s", MISSING_OK_HINT));
 }
 
+/* Reads a publication, or returns NULL if there is none of that name. */
 static Definition *
 load_definition(const char *name)
 {
@@ -87,30 +91,20 @@ load_definition(const char *name)
 		return NULL;
 	definition = palloc(sizeof(Definition));
 	definition->publication = publication;
-	definition->tables = GetPublicationRelations(publication->oid, PUBLICATION_PART_ROOT);
-	list_sort(definition->tables, list_oid_cmp);
+	definition->tables =
+		sorted_oids(GetPublicationRelations(publication->oid, PUBLICATION_PART_ROOT));
 	definition->schemas = GetPublicationSchemas(publication->oid);
 	return definition;
 }
 
-static int
-compare_oid_cells(const void *left, const void *right)
-{
-	return list_oid_cmp(left, right);
-}
-
+/* Does the publication name the table itself? */
 static bool
 lists_table(const Definition *definition, const RelationName *table)
 {
-	ListCell key = {.oid_value = table->relid};
-
-	return definition->tables != NIL && bsearch(&key,
-												list_head(definition->tables),
-												list_length(definition->tables),
-												sizeof(ListCell),
-												compare_oid_cells) != NULL;
+	return sorted_oids_contain(definition->tables, table->relid);
 }
 
+/* Does it cover all tables, or all of that schema? */
 static bool
 covers_wholesale(const Definition *definition, const RelationName *table)
 {
@@ -151,51 +145,22 @@ propose(const Definition *definition, const Lineage *lineage)
 	return proposal;
 }
 
-static List *
-append_lost_tables(List *lost, const Entry *entry)
-{
-	const char *reason = psprintf("publication \"%s\" was dropped or renamed", entry->name);
-	ListCell *cell;
-
-	foreach (cell, rel_list_tables())
-	{
-		Proposal *proposal = propose(entry->definition, rule_lineage(lfirst(cell)));
-		LostRule *rule;
-
-		/* A partition under a root is accounted for when we reach the root. */
-		if (proposal == NULL || proposal->level > 0)
-			continue;
-		rule = palloc0(sizeof(LostRule));
-		rule->table = proposal->table;
-		rule->reason = reason;
-		lost = lappend(lost, rule);
-	}
-	return lost;
-}
-
-/*
- * Reads the publications as of the current snapshot, and returns LostRules for
- * those that are gone.  An error leaves the set as it was.
- */
-List *
+/* Reads the publications as of the current snapshot.  An error leaves the set as it was. */
+void
 publication_set_reload(PublicationSet *set)
 {
 	MemoryContext fresh = AllocSetContextCreate(CurrentMemoryContext,
 												"filterdecode publications",
 												ALLOCSET_SMALL_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(fresh);
 	Definition **definitions = palloc(set->count * sizeof(Definition *));
-	List *lost = NIL;
 
 	for (int i = 0; i < set->count; i++)
 	{
-		MemoryContext previous = MemoryContextSwitchTo(fresh);
-
 		CHECK_FOR_INTERRUPTS();
 		definitions[i] = load_definition(set->entries[i].name);
-		MemoryContextSwitchTo(previous);
-		if (definitions[i] == NULL && set->entries[i].definition != NULL)
-			lost = append_lost_tables(lost, &set->entries[i]);
 	}
+	MemoryContextSwitchTo(previous);
 
 	for (int i = 0; i < set->count; i++)
 		set->entries[i].definition = definitions[i];
@@ -203,20 +168,26 @@ publication_set_reload(PublicationSet *set)
 		MemoryContextDelete(set->definitions);
 	MemoryContextSetParent(fresh, set->context);
 	set->definitions = fresh;
-	return lost;
 }
 
-/* Otherwise a name that is given twice would be reported twice. */
+/* A new list of the names that have a publication. */
+List *
+publication_set_present(const PublicationSet *set)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < set->count; i++)
+		if (set->entries[i].definition != NULL)
+			names = lappend(names, unconstify(char *, set->entries[i].name));
+	return names;
+}
+
+/* Drops the repeats from a list of names, which would be reported twice. */
 static List *
 without_repeats(List *names)
 {
-	HASHCTL control = {.keysize = NAMEDATALEN,
-					   .entrysize = NAMEDATALEN,
-					   .hcxt = CurrentMemoryContext};
-	HTAB *seen = hash_create("filterdecode publication names",
-							 16,
-							 &control,
-							 HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+	HTAB *seen =
+		hash_table_create_for_strings("filterdecode publication names", NAMEDATALEN, NAMEDATALEN);
 	List *distinct = NIL;
 	ListCell *cell;
 
@@ -232,19 +203,20 @@ without_repeats(List *names)
 	return distinct;
 }
 
+/* Parses the option, and reads its publications. */
 PublicationSet *
-publication_set_create(const char *text, bool missing_ok)
+publication_set_create(const char *text, bool missing_ok, bool like_pgoutput)
 {
 	List *names = without_repeats(identifier_list_parse("publications", text));
 	PublicationSet *set = palloc0(sizeof(PublicationSet));
 
 	set->context = CurrentMemoryContext;
-	set->like_pgoutput = missing_ok;
+	set->like_pgoutput = like_pgoutput;
 	set->count = list_length(names);
 	set->entries = palloc0(set->count * sizeof(Entry));
 	for (int i = 0; i < set->count; i++)
 		set->entries[i].name = list_nth(names, i);
-	(void) publication_set_reload(set);
+	publication_set_reload(set);
 
 	for (int i = 0; i < set->count; i++)
 	{
@@ -252,7 +224,7 @@ publication_set_create(const char *text, bool missing_ok)
 
 		if (entry->definition != NULL)
 			continue;
-		if (!missing_ok)
+		if (!missing_ok && !like_pgoutput)
 			refuse_unknown(entry->name);
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -261,13 +233,6 @@ publication_set_create(const char *text, bool missing_ok)
 				errhint("Check its spelling, or create it."));
 	}
 	return set;
-}
-
-/* Call when the checks at a stream's start are over. */
-void
-publication_set_end_start(PublicationSet *set)
-{
-	set->started = true;
 }
 
 /* OIDs of the tables that the publications list one by one. */
@@ -297,6 +262,7 @@ publication_set_only_lists(const PublicationSet *set)
 	return true;
 }
 
+/* The ACTION_BITs of the proposal's publication. */
 static int
 published_actions(const Proposal *proposal)
 {
@@ -308,37 +274,40 @@ published_actions(const Proposal *proposal)
 		   (actions->pubtruncate ? ACTION_BIT(ACTION_TRUNCATE) : 0);
 }
 
-/* Warns, once, that a change has come while the publication does not exist. */
-static void
-report_absence(const PublicationSet *set, Entry *entry)
+/* Warns, once for each, that a change has come while a publication does not exist. */
+void
+publication_set_warn_of_absent(PublicationSet *set)
 {
-	if (entry->absence_reported || !set->started)
-		return;
-	entry->absence_reported = true;
-	ereport(WARNING,
-			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			set->like_pgoutput
-				? errmsg("skipped loading publication \"%s\"", entry->name)
-				: errmsg("publication \"%s\" does not exist at this point in the stream",
-						 entry->name),
-			errdetail("Changes made while it did not exist are not part of it."),
-			errhint("If the copy needs them, run filterdecode.resync()."));
+	for (int i = 0; i < set->count; i++)
+	{
+		Entry *entry = &set->entries[i];
+
+		if (entry->definition != NULL || entry->absence_reported)
+			continue;
+		entry->absence_reported = true;
+		ereport(WARNING,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				set->like_pgoutput
+					? errmsg("skipped loading publication \"%s\"", entry->name)
+					: errmsg("publication \"%s\" does not exist at this point in the stream",
+							 entry->name),
+				errdetail("Changes made while it did not exist are not part of it."),
+				errhint("If the copy needs them, run filterdecode.resync()."));
+	}
 }
 
 /* Returns NULL if no publication covers the table. */
 Coverage *
-publication_cover(PublicationSet *set, const Lineage *lineage)
+publication_cover(const PublicationSet *set, const Lineage *lineage)
 {
 	Coverage *coverage = palloc0(sizeof(Coverage));
 	int highest = -1;
 
 	for (int i = 0; i < set->count; i++)
 	{
-		Entry *entry = &set->entries[i];
+		const Entry *entry = &set->entries[i];
 		Proposal *proposal = entry->definition ? propose(entry->definition, lineage) : NULL;
 
-		if (entry->definition == NULL)
-			report_absence(set, entry);
 		if (proposal == NULL)
 			continue;
 		coverage->proposals = lappend(coverage->proposals, proposal);
@@ -392,6 +361,7 @@ fetch_restriction(const Proposal *proposal, AttrNumber attnum)
 	return copy;
 }
 
+/* The proposals whose publications send an action. */
 static List *
 proposals_for_action(const Coverage *coverage, Action action, bool winners_only)
 {
@@ -438,7 +408,7 @@ publication_filter(const Coverage *coverage, Action action, Relation leaf)
 	return list_length(filters) == 1 ? linitial(filters) : make_orclause(filters);
 }
 
-/* In terms of the named table. */
+/* The attnums, in the named table, that the proposal's publication sends. */
 static Bitmapset *
 proposed_columns(const Proposal *proposal, TupleDesc desc)
 {

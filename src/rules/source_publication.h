@@ -20,13 +20,15 @@ typedef struct Coverage
 	List *proposals;
 } Coverage;
 
-extern PublicationSet *publication_set_create(const char *text, bool missing_ok);
-extern List *publication_set_reload(PublicationSet *set);
-extern void publication_set_end_start(PublicationSet *set);
+extern PublicationSet *publication_set_create(const char *text, bool missing_ok,
+											  bool like_pgoutput);
+extern void publication_set_reload(PublicationSet *set);
+extern List *publication_set_present(const PublicationSet *set);
+extern void publication_set_warn_of_absent(PublicationSet *set);
 extern List *publication_set_listed_tables(const PublicationSet *set);
 extern bool publication_set_only_lists(const PublicationSet *set);
 extern void publication_append_key(StringInfo key, const Coverage *coverage);
-extern Coverage *publication_cover(PublicationSet *set, const Lineage *lineage);
+extern Coverage *publication_cover(const PublicationSet *set, const Lineage *lineage);
 extern Expr *publication_filter(const Coverage *coverage, Action action, Relation leaf);
 extern Bitmapset *publication_columns(const Coverage *coverage, Relation leaf);
 

@@ -17,7 +17,6 @@
 #include "expr/expr_parse.h"
 #include "expr/expr_safety.h"
 #include "rules/source_query.h"
-#include "rules/table_set.h"
 
 struct QueryRule
 {
@@ -32,6 +31,7 @@ struct QuerySet
 	int count;
 };
 
+/* The one table in a query's FROM.  Anything else there is refused. */
 static RangeVar *
 only_table(ExprParser *parser, const SelectStmt *select)
 {
@@ -72,6 +72,7 @@ only_table(ExprParser *parser, const SelectStmt *select)
 	return (RangeVar *) from;
 }
 
+/* Checks the form of one statement. */
 static QueryRule *
 read_statement(ExprParser *parser, const RawStmt *statement)
 {
@@ -89,6 +90,7 @@ read_statement(ExprParser *parser, const RawStmt *statement)
 	return query;
 }
 
+/* Parses one value of the option into a list of QueryRules. */
 static List *
 read_text(const char *text, ParseEnv *env)
 {
@@ -109,29 +111,40 @@ read_text(const char *text, ParseEnv *env)
 	return queries;
 }
 
+/* Refuses a bad query now, even if other options leave it no table to stream. */
+static void
+check_query(const QueryRule *query, Oid relid, ParseEnv *env)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "filterdecode query", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+
+	(void) query_resolve(query, relid, env);
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(scratch);
+}
+
+/* Files a query under its table's name. */
 static void
 add_query(QuerySet *set, QueryRule *query, ParseEnv *env)
 {
 	NamePattern pattern = {query->from->schemaname, query->from->relname, !query->from->inh};
 	RelationName *table = table_set_add(set->tables, "query", &pattern, query);
-	MemoryContext scratch;
-	MemoryContext previous;
 
+	if (table == NULL)
+		return;
 	if (query_find(set, table, false) != query)
 		ereport(ERROR,
 				errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("more than one query reads table \"%s\"", rel_label(table)),
 				errhint("Combine them, or make them views, of which a table may have several."));
 
-	/* Refuses a bad query now, and pins the columns that it names. */
-	scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "filterdecode query", ALLOCSET_DEFAULT_SIZES);
-	previous = MemoryContextSwitchTo(scratch);
-	(void) query_resolve(query, table->relid, env);
-	MemoryContextSwitchTo(previous);
-	MemoryContextDelete(scratch);
+	/* Otherwise this waits for the table's plan, where a missing column can be excused. */
+	if (!env->options->missing_ok)
+		check_query(query, table->relid, env);
 }
 
+/* Parses the option's values, and checks them against the catalogs. */
 QuerySet *
 query_set_create(List *texts, ParseEnv *env)
 {
@@ -144,7 +157,7 @@ query_set_create(List *texts, ParseEnv *env)
 	set->count = list_length(queries);
 	rule_check_count(set->count);
 
-	set->tables = table_set_create();
+	set->tables = table_set_create(TABLES_INCLUDED, env->options->missing_ok);
 	foreach (cell, queries)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -153,17 +166,18 @@ query_set_create(List *texts, ParseEnv *env)
 	return set;
 }
 
+/* The number of queries. */
 int
 query_set_count(const QuerySet *set)
 {
 	return set->count;
 }
 
-/* OIDs of the tables that the queries named at start. */
-List *
+/* The tables that the queries read. */
+TableSet *
 query_set_tables(const QuerySet *set)
 {
-	return table_set_named_tables(set->tables);
+	return set->tables;
 }
 
 /* The query that reads the table, and if "as_ancestor" its descendants too. */
@@ -176,6 +190,7 @@ query_find(const QuerySet *set, const RelationName *table, bool as_ancestor)
 	return query;
 }
 
+/* Turns a select list into RuleColumns. */
 static List *
 resolve_targets(ExprParser *parser, List *targets)
 {
@@ -201,6 +216,7 @@ resolve_targets(ExprParser *parser, List *targets)
 	return columns;
 }
 
+/* Refuses two output columns of one name. */
 static void
 check_distinct_names(List *columns)
 {
@@ -217,6 +233,7 @@ check_distinct_names(List *columns)
 	}
 }
 
+/* Analyzes a query against its table's present columns. */
 Select
 query_resolve(const QueryRule *query, Oid relid, ParseEnv *env)
 {

@@ -6,13 +6,13 @@
 #define FILTERDECODE_SOURCE_QUERY_H
 
 #include "expr/expr_parse.h"
-#include "rules/rule.h"
+#include "rules/table_set.h"
 
 typedef struct QuerySet QuerySet;
 typedef struct QueryRule QueryRule;
 
 extern QuerySet *query_set_create(List *texts, ParseEnv *env);
-extern List *query_set_tables(const QuerySet *set);
+extern TableSet *query_set_tables(const QuerySet *set);
 extern int query_set_count(const QuerySet *set);
 extern const QueryRule *query_find(const QuerySet *set, const RelationName *table,
 								   bool as_ancestor);

@@ -9,14 +9,17 @@
 
 typedef struct ViewSet ViewSet;
 
-extern ViewSet *view_set_create(const char *text);
-extern bool view_set_has(const ViewSet *set, const char *name);
-extern List *view_set_tables(const ViewSet *set);
+extern ViewSet *view_set_create(const char *text, bool missing_ok);
 extern void view_set_require_still_there(const ViewSet *set);
+extern void view_set_reload(ViewSet *set);
+extern List *view_set_refresh(ViewSet *set, List *oids);
+
 extern int view_set_count(const ViewSet *set);
-extern List *view_set_all(const ViewSet *set);
-extern List *view_set_reload(ViewSet *set);
-extern bool view_set_would_include(const ViewSet *set, Oid relid);
+extern List *view_set_tables(const ViewSet *set);
+extern const View *view_set_find(const ViewSet *set, Oid oid);
 extern List *view_set_on_table(ViewSet *set, Oid relid);
+extern const char *view_set_explain_absence(const ViewSet *set, const char *name, Oid relid,
+											bool *is_unusable);
+extern void view_set_warn_of_absent(ViewSet *set, Oid relid);
 
 #endif

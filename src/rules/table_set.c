@@ -2,205 +2,319 @@
  * table_set.c
  *		Sets of tables that the consumer names.
  *
- * A table is in a set if its name was at start, or else if its name is at the
- * change.  So neither a rename nor a swap lifts a rule or an exclusion, and a
- * table that is dropped and created again keeps them.
+ * A table is in a set if its name is, at the change.  Beyond that, the two kinds
+ * of set err on opposite sides, so that both send less:
+ *
+ * An inclusion follows the renames of the table that had an exact name at start,
+ * but only until the stream meets another relation of that name.
+ *
+ * An exclusion keeps every table and schema that it has ever covered.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/hsearch.h"
 
+#include "base/hash_table.h"
 #include "rules/table_set.h"
 
-/* Either the OID of a table or a schema, or a name with wildcards. */
-typedef struct MemberKey
+/* Either part may be ANY_NAME. */
+typedef struct NameKey
 {
-	Oid relid;
-	Oid namespace;
 	NameData schema;
 	NameData name;
-} MemberKey;
+} NameKey;
 
+/* One name or pattern of the set. */
 typedef struct Member
 {
-	MemberKey key;
+	NameKey key;
 	bool with_descendants;
 	bool matched; /* some table at start */
+	Oid followed; /* the table that it still stands for under any name */
 	void *payload;
 } Member;
 
+/* A table or schema that is in the set whatever its name is now. */
+typedef struct KnownObject
+{
+	Oid oid;
+	const Member *member; /* that put it there */
+} KnownObject;
+
 struct TableSet
 {
+	TableSetKind kind;
+	bool missing_ok;
 	HTAB *members;
+	HTAB *tables; /* of KnownObject */
+	HTAB *schemas; /* likewise */
 	List *named_tables; /* OIDs of those that exact names meant at start */
 	bool has_wildcards;
-	bool takes_unlogged; /* an exclusion must still hold after SET LOGGED */
 };
 
+/* Creates an empty set.  With "missing_ok", a name that matches nothing is only a WARNING. */
 TableSet *
-table_set_create(void)
+table_set_create(TableSetKind kind, bool missing_ok)
 {
 	TableSet *set = palloc0(sizeof(TableSet));
-	HASHCTL control = {
-		.keysize = sizeof(MemberKey),
-		.entrysize = sizeof(Member),
-		.hcxt = CurrentMemoryContext,
-	};
 
-	set->members =
-		hash_create("filterdecode tables", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	set->kind = kind;
+	set->missing_ok = missing_ok;
+	set->members = hash_table_create("filterdecode table names", NameKey, Member);
+	set->tables = hash_table_create("filterdecode known tables", Oid, KnownObject);
+	set->schemas = hash_table_create("filterdecode known schemas", Oid, KnownObject);
 	return set;
 }
 
-static MemberKey
-name_key(const char *schema, const char *name)
+/* Finds or enters a member. */
+static Member *
+search_member(const TableSet *set, const char *schema, const char *name, HASHACTION action,
+			  bool *found)
 {
-	MemberKey key = {0};
+	NameKey key;
 
 	namestrcpy(&key.schema, schema);
 	namestrcpy(&key.name, name);
-	return key;
+	return hash_search(set->members, &key, action, found);
 }
 
+/* The member with exactly these parts, or NULL. */
 static Member *
-find_member(const TableSet *set, MemberKey key)
+find_member(const TableSet *set, const char *schema, const char *name)
 {
-	return hash_search(set->members, &key, HASH_FIND, NULL);
+	return search_member(set, schema, name, HASH_FIND, NULL);
 }
 
-static void
-add_member(TableSet *set, MemberKey key, bool with_descendants, void *payload)
+/* Adds a name or pattern without looking at the catalogs.  The first payload stays. */
+void
+table_set_add_name(TableSet *set, const NamePattern *pattern, void *payload)
 {
 	bool found;
-	Member *member = hash_search(set->members, &key, HASH_ENTER, &found);
+	Member *member =
+		search_member(set, name_pattern_schema(pattern), pattern->name, HASH_ENTER, &found);
 
 	if (!found)
-		*member = (Member){.key = key, .payload = payload};
-	member->with_descendants |= with_descendants;
+		*member = (Member){.key = member->key, .payload = payload};
+	member->with_descendants |= !pattern->only;
+	set->has_wildcards |= name_pattern_has_wildcard(pattern);
 }
 
+/* Puts a table or schema in the set by OID, unless it is there with more reach. */
+static void
+remember(HTAB *objects, Oid oid, const Member *member)
+{
+	bool found;
+	KnownObject *object = hash_search(objects, &oid, HASH_ENTER, &found);
+
+	if (!found || !object->member->with_descendants)
+		object->member = member;
+}
+
+/* The member that put a table or schema in the set by OID, or NULL. */
+static const Member *
+recall(HTAB *objects, Oid oid)
+{
+	const KnownObject *object = hash_search(objects, &oid, HASH_FIND, NULL);
+
+	return object ? object->member : NULL;
+}
+
+/* The tables that a name could have meant.  An exclusion must still hold after SET LOGGED. */
 static List *
 candidates(const TableSet *set)
 {
-	return set->takes_unlogged ? rel_list_tables_with_unlogged() : rel_list_tables();
+	return set->kind == TABLES_EXCLUDED ? rel_list_tables_with_unlogged() : rel_list_tables();
 }
 
-/* Adds one table by its exact name, which must exist.  The first payload stays. */
+/* Adds a table by its exact name.  Returns NULL if it is missing, and that is allowed. */
 RelationName *
 table_set_add(TableSet *set, const char *option, const NamePattern *pattern, void *payload)
 {
 	RelationName *table = rel_lookup_by_name(pattern->schema, pattern->name);
+	Member *member;
 
+	table_set_add_name(set, pattern, payload);
 	if (table == NULL)
-		name_pattern_report_unmatched(ERROR,
+	{
+		name_pattern_report_unmatched(set->missing_ok ? WARNING : ERROR,
 									  option,
 									  "table",
 									  pattern,
 									  name_pattern_near_miss(pattern, candidates(set)));
-	if (!(set->takes_unlogged && table->unlogged))
+		return NULL;
+	}
+	if (!(table->unlogged && (set->kind == TABLES_EXCLUDED || set->missing_ok)))
 		rel_require_publishable(table);
 	if (pattern->only && table->kind == RELKIND_PARTITIONED_TABLE)
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("partitioned table \"%s\" has no rows of its own", rel_label(table)),
 				errhint("Leave out ONLY."));
+
+	member = find_member(set, table->schema, table->name);
+	member->followed = table->relid;
+	remember(set->tables, table->relid, member);
 	set->named_tables = lappend_oid(set->named_tables, table->relid);
-	add_member(set, (MemberKey){.relid = table->relid}, !pattern->only, payload);
-	add_member(set, name_key(table->schema, table->name), !pattern->only, payload);
 	return table;
 }
 
-#define NUM_WILDCARD_KEYS 4
+#define NUM_NAME_MATCHES 4
 
+/* Finds the members that match a table's name, the exact one first.  Any may be NULL. */
 static void
-wildcard_keys(const RelationName *table, MemberKey keys[NUM_WILDCARD_KEYS])
+match_name(const TableSet *set, const RelationName *table, Member *members[NUM_NAME_MATCHES])
 {
-	keys[0] = name_key(table->schema, ANY_NAME);
-	keys[1] = name_key(ANY_NAME, table->name);
-	keys[2] = name_key(ANY_NAME, ANY_NAME);
-	keys[3] = (MemberKey){.namespace = table->namespace};
+	members[0] = find_member(set, table->schema, table->name);
+	members[1] = set->has_wildcards ? find_member(set, table->schema, ANY_NAME) : NULL;
+	members[2] = set->has_wildcards ? find_member(set, ANY_NAME, table->name) : NULL;
+	members[3] = set->has_wildcards ? find_member(set, ANY_NAME, ANY_NAME) : NULL;
 }
 
+/* Marks the patterns that match any of the tables.  An exclusion keeps those tables. */
 static void
-add_wildcard(TableSet *set, const NamePattern *pattern)
-{
-	Oid namespace = get_namespace_oid(pattern->schema, true);
-
-	add_member(set, name_key(pattern->schema, pattern->name), !pattern->only, NULL);
-	if (OidIsValid(namespace))
-		add_member(set, (MemberKey){.namespace = namespace}, !pattern->only, NULL);
-}
-
-static void
-bind_wildcard_matches(TableSet *set, List *tables)
+match_at_start(TableSet *set, List *tables)
 {
 	ListCell *cell;
 
 	foreach (cell, tables)
 	{
-		RelationName *table = lfirst(cell);
-		MemberKey keys[NUM_WILDCARD_KEYS];
+		const RelationName *table = lfirst(cell);
+		Member *members[NUM_NAME_MATCHES];
 
 		CHECK_FOR_INTERRUPTS();
-		wildcard_keys(table, keys);
-		for (int i = 0; i < NUM_WILDCARD_KEYS; i++)
+		match_name(set, table, members);
+		for (int i = 0; i < NUM_NAME_MATCHES; i++)
 		{
-			Member *member = find_member(set, keys[i]);
-
-			if (member == NULL)
+			if (members[i] == NULL)
 				continue;
-			member->matched = true;
-			add_member(set, (MemberKey){.relid = table->relid}, member->with_descendants, NULL);
+			members[i]->matched = true;
+			if (set->kind == TABLES_EXCLUDED)
+				remember(set->tables, table->relid, members[i]);
 		}
 	}
 }
 
-TableSet *
-table_set_from_option(const char *option, const char *text, bool is_exclusion)
+/* Reports a pattern that matches no table, where that may be a mistake. */
+static void
+check_wildcard(TableSet *set, const char *option, const NamePattern *pattern, List *tables)
 {
-	TableSet *set = table_set_create();
+	const Member *member = find_member(set, pattern->schema, pattern->name);
+	Oid namespace = get_namespace_oid(pattern->schema, true);
+	bool is_exclusion = set->kind == TABLES_EXCLUDED;
+	bool in_any_schema = strcmp(pattern->schema, ANY_NAME) == 0;
+	NearMiss near;
+
+	if (is_exclusion && OidIsValid(namespace))
+		remember(set->schemas, namespace, member);
+	if (member->matched || (is_exclusion && OidIsValid(namespace)))
+		return;
+
+	/* A name may well be excluded from all schemas before any has it. */
+	near = name_pattern_near_miss(pattern, tables);
+	if (is_exclusion && in_any_schema && near.name == NULL)
+		return;
+	name_pattern_report_unmatched(set->missing_ok || (is_exclusion && in_any_schema) ? WARNING
+																					 : ERROR,
+								  option,
+								  "table",
+								  pattern,
+								  near);
+}
+
+/* Makes a set of an option's list of names and patterns, and checks them. */
+TableSet *
+table_set_from_option(const char *option, const char *text, TableSetKind kind, bool missing_ok)
+{
+	TableSet *set = table_set_create(kind, missing_ok);
 	List *wildcards = NIL;
 	List *tables;
 	ListCell *cell;
 
-	set->takes_unlogged = is_exclusion;
 	foreach (cell, name_patterns_parse(option, text))
 	{
 		NamePattern *pattern = lfirst(cell);
 
 		if (name_pattern_has_wildcard(pattern))
 		{
-			add_wildcard(set, pattern);
+			table_set_add_name(set, pattern, NULL);
 			wildcards = lappend(wildcards, pattern);
 		}
 		else
 			(void) table_set_add(set, option, pattern, NULL);
 	}
-	if (wildcards == NIL)
-		return set;
 
-	set->has_wildcards = true;
-	tables = candidates(set);
-	bind_wildcard_matches(set, tables);
+	tables = wildcards != NIL ? candidates(set) : NIL;
+	match_at_start(set, tables);
 	foreach (cell, wildcards)
-	{
-		NamePattern *pattern = lfirst(cell);
-		bool may_match_nothing = is_exclusion && strcmp(pattern->schema, ANY_NAME) == 0;
-
-		if (!may_match_nothing &&
-			!find_member(set, name_key(pattern->schema, pattern->name))->matched)
-			name_pattern_report_unmatched(ERROR,
-										  option,
-										  "table",
-										  pattern,
-										  name_pattern_near_miss(pattern, tables));
-	}
+		check_wildcard(set, option, lfirst(cell), tables);
 	return set;
+}
+
+/* The table that is followed under the name which another relation has, or InvalidOid. */
+Oid
+table_set_displaced_by(const TableSet *set, const RelationName *relation)
+{
+	const Member *member = find_member(set, relation->schema, relation->name);
+
+	return member != NULL && member->followed != relation->relid ? member->followed : InvalidOid;
+}
+
+/* Notes that a relation of any kind has its name, so that no other is followed under it. */
+void
+table_set_meet(TableSet *set, const RelationName *relation)
+{
+	Oid displaced = table_set_displaced_by(set, relation);
+
+	Assert(set->kind == TABLES_INCLUDED);
+	if (!OidIsValid(displaced))
+		return;
+	find_member(set, relation->schema, relation->name)->followed = InvalidOid;
+	table_set_forget(set, displaced);
+}
+
+/* The member that a table is in the set for by its OID, or NULL. */
+static const Member *
+match_oid(TableSet *set, const RelationName *table)
+{
+	const Member *member = recall(set->tables, table->relid);
+	Oid holder;
+
+	if (member == NULL || set->kind == TABLES_EXCLUDED)
+		return member;
+
+	/* The stream may have begun after another relation took the name. */
+	holder = rel_oid_by_name(NameStr(member->key.schema), NameStr(member->key.name));
+	if (OidIsValid(holder) && holder != table->relid)
+		table_set_meet(set, rel_lookup_untracked(holder));
+	return recall(set->tables, table->relid);
+}
+
+/* Is there such a member, and with "as_ancestor" does it cover descendants? */
+static bool
+covers(const Member *member, bool as_ancestor)
+{
+	return member != NULL && (member->with_descendants || !as_ancestor);
+}
+
+/* The most specific member that covers a table, and with "as_ancestor" its descendants. */
+static const Member *
+match(TableSet *set, const RelationName *table, bool as_ancestor)
+{
+	Member *by_name[NUM_NAME_MATCHES];
+	const Member *member;
+
+	match_name(set, table, by_name);
+	if (covers(by_name[0], as_ancestor))
+		return by_name[0];
+	if (covers(member = match_oid(set, table), as_ancestor))
+		return member;
+	for (int i = 1; i < NUM_NAME_MATCHES; i++)
+		if (covers(by_name[i], as_ancestor))
+			return by_name[i];
+	return covers(member = recall(set->schemas, table->namespace), as_ancestor) ? member : NULL;
 }
 
 /*
@@ -208,33 +322,27 @@ table_set_from_option(const char *option, const char *text, bool is_exclusion)
  * too.  "payload" may be NULL.
  */
 bool
-table_set_find(const TableSet *set, const RelationName *table, bool as_ancestor, void **payload)
+table_set_find(TableSet *set, const RelationName *table, bool as_ancestor, void **payload)
 {
-	Member *member = find_member(set, (MemberKey){.relid = table->relid});
-	MemberKey keys[NUM_WILDCARD_KEYS];
+	const Member *member = match(set, table, as_ancestor);
 
-	if (member == NULL)
-		member = find_member(set, name_key(table->schema, table->name));
-	if (member != NULL && (member->with_descendants || !as_ancestor))
-	{
-		if (payload != NULL)
-			*payload = member->payload;
-		return true;
-	}
+	if (member != NULL && payload != NULL)
+		*payload = member->payload;
+	return member != NULL;
+}
 
-	wildcard_keys(table, keys);
-	for (int i = 0; i < NUM_WILDCARD_KEYS; i++)
-	{
-		member = find_member(set, keys[i]);
-		if (member != NULL && (member->with_descendants || !as_ancestor))
-			return true;
-	}
-	return false;
+/* Is the table in the set by a name or pattern that spells out its schema? */
+bool
+table_set_names_schema_of(TableSet *set, const RelationName *table)
+{
+	const Member *member = match(set, table, false);
+
+	return member != NULL && strcmp(NameStr(member->key.schema), ANY_NAME) != 0;
 }
 
 /* The highest table in the set that covers the lineage's own, or NULL. */
 RelationName *
-table_set_highest_match(const TableSet *set, const Lineage *lineage)
+table_set_highest_match(TableSet *set, const Lineage *lineage)
 {
 	for (int level = list_length(lineage->members) - 1; level >= 0; level--)
 	{
@@ -244,6 +352,26 @@ table_set_highest_match(const TableSet *set, const Lineage *lineage)
 			return member;
 	}
 	return NULL;
+}
+
+/* If an exclusion covers the lineage's table, makes it do so for good. */
+void
+table_set_keep(TableSet *set, const Lineage *lineage)
+{
+	const Member *member = NULL;
+
+	Assert(set->kind == TABLES_EXCLUDED);
+	for (int level = list_length(lineage->members) - 1; level >= 0 && member == NULL; level--)
+		member = match(set, list_nth(lineage->members, level), level > 0);
+	if (member != NULL)
+		remember(set->tables, lineage->table->relid, member);
+}
+
+/* From now on a table is in the set by its name alone. */
+void
+table_set_forget(TableSet *set, Oid relid)
+{
+	(void) hash_search(set->tables, &relid, HASH_REMOVE, NULL);
 }
 
 /* Is any of the set's names a pattern? */

@@ -8,16 +8,31 @@
 #include "rules/name_pattern.h"
 #include "rules/rule.h"
 
+typedef enum TableSetKind
+{
+	TABLES_INCLUDED,
+	TABLES_EXCLUDED,
+} TableSetKind;
+
 typedef struct TableSet TableSet;
 
-extern TableSet *table_set_create(void);
-extern TableSet *table_set_from_option(const char *option, const char *text, bool is_exclusion);
+extern TableSet *table_set_create(TableSetKind kind, bool missing_ok);
+extern TableSet *table_set_from_option(const char *option, const char *text, TableSetKind kind,
+									   bool missing_ok);
 extern RelationName *table_set_add(TableSet *set, const char *option, const NamePattern *pattern,
 								   void *payload);
-extern bool table_set_find(const TableSet *set, const RelationName *table, bool as_ancestor,
-						   void **payload);
-extern RelationName *table_set_highest_match(const TableSet *set, const Lineage *lineage);
+extern void table_set_add_name(TableSet *set, const NamePattern *pattern, void *payload);
 extern bool table_set_has_wildcards(const TableSet *set);
 extern List *table_set_named_tables(const TableSet *set);
+
+extern bool table_set_find(TableSet *set, const RelationName *table, bool as_ancestor,
+						   void **payload);
+extern bool table_set_names_schema_of(TableSet *set, const RelationName *table);
+extern RelationName *table_set_highest_match(TableSet *set, const Lineage *lineage);
+
+extern Oid table_set_displaced_by(const TableSet *set, const RelationName *relation);
+extern void table_set_meet(TableSet *set, const RelationName *relation);
+extern void table_set_keep(TableSet *set, const Lineage *lineage);
+extern void table_set_forget(TableSet *set, Oid relid);
 
 #endif

@@ -95,9 +95,22 @@ copy_view_query(Relation relation)
 	return copyObject(get_view_query(relation));
 }
 
+/* Refuses a view on anything but a table whose rows are in the WAL, or could be. */
+static void
+require_table(const RelationName *table, bool tolerates_unlogged)
+{
+	if (table == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("the view's table was dropped concurrently"),
+				errhint("Try again."));
+	if (!(table->unlogged && tolerates_unlogged))
+		rel_require_publishable(table);
+}
+
 /* Fills in the view's table, columns and filter. */
 static void
-read_definition(View *view, Relation relation)
+read_definition(View *view, Relation relation, bool tolerates_unlogged)
 {
 	Query *query = copy_view_query(relation);
 	RangeTblEntry *entry;
@@ -107,9 +120,9 @@ read_definition(View *view, Relation relation)
 	refuse_clauses(query);
 	index = only_table(query);
 	entry = list_nth(query->rtable, index - 1);
-	view->table = rel_require(entry->relid);
+	view->table = entry->relid;
 	view->with_descendants = entry->inh;
-	rel_require_publishable(view->table);
+	require_table(rel_lookup_untracked(entry->relid), tolerates_unlogged);
 
 	/* ALTER VIEW renames a column in the descriptor alone. */
 	foreach (cell, query->targetList)
@@ -126,20 +139,23 @@ read_definition(View *view, Relation relation)
 	view->select.filter = adopt(query->jointree->quals, index);
 }
 
-/* Reads a view, and raises an error if it is unusable as a rule. */
+/*
+ * Reads a view, and raises an error if it is unusable as a rule.  This records no
+ * dependency on the view or its table, so that one view's change outdates no other.
+ */
 View *
-view_read(const RelationName *name)
+view_read(const RelationName *name, bool tolerates_unlogged)
 {
 	View *view = palloc0(sizeof(View));
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = name_view_in_error,
 									.arg = rel_quoted_name(name)};
-	Relation relation = rel_open_unlocked(name->relid);
+	Relation relation = rel_open_untracked(name->relid);
 
 	view->oid = name->relid;
 	view->name = context.arg;
 	error_context_stack = &context;
-	read_definition(view, relation);
+	read_definition(view, relation, tolerates_unlogged);
 	error_context_stack = context.previous;
 	RelationClose(relation);
 	return view;

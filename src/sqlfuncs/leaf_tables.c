@@ -88,12 +88,13 @@ lock_for_rules(List *matches)
 static void
 reload_or_fail(RuleSet *rules)
 {
-	List *lost = ruleset_reload(rules);
+	int count = ruleset_count_stored(rules);
 
-	if (lost != NIL)
+	ruleset_reload(rules);
+	if (ruleset_count_stored(rules) < count)
 		ereport(ERROR,
 				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("the rules changed concurrently: %s", ((LostRule *) linitial(lost))->reason),
+				errmsg("a view or publication was dropped or renamed concurrently"),
 				errhint("Try again."));
 }
 
@@ -145,7 +146,7 @@ leaf_tables_outside_wal(RuleSet *rules)
 
 		if (table->publishable || table->kind == RELKIND_PARTITIONED_TABLE)
 			continue;
-		foreach (found, rule_match_ignoring_wal(rules, table))
+		foreach (found, rule_match_ignoring_wal(rules, table, NULL))
 		{
 			RuleMatch *match = lfirst(found);
 

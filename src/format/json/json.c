@@ -7,14 +7,14 @@
 #include "common/base64.h"
 #include "mb/pg_wchar.h"
 
-#include "base/fixed_gucs.h"
 #include "format/encode/json_string.h"
 #include "format/encode/json_value.h"
 #include "format/encode/scalar.h"
 #include "format/encode/transcode.h"
 #include "format/formats.h"
+#include "format/json/json_fields.h"
+#include "format/json/json_schema.h"
 #include "format/sent_descriptions.h"
-#include "lookup/type_lookup.h"
 
 typedef struct JsonFormatter
 {
@@ -58,71 +58,6 @@ json_start(const Options *options, Writer *writer)
 	return &json->base;
 }
 
-/* Appends ,"name":"value" to an open object. */
-static void
-write_string_field(StringInfo out, const char *name, const char *value)
-{
-	writer_append_char(out, ',');
-	json_write_cstring(out, name);
-	writer_append_char(out, ':');
-	json_write_cstring(out, value);
-}
-
-/* Opens an event's object with its "op" and the table that it is about. */
-static void
-write_opening(StringInfo out, const char *op, const char *schema, const char *table,
-			  const char *view_name)
-{
-	writer_append_literal(out, "{\"op\":");
-	json_write_cstring(out, op);
-	write_string_field(out, "schema", schema);
-	write_string_field(out, "table", table);
-	if (view_name != NULL)
-		write_string_field(out, "view", view_name);
-}
-
-/*
- * Appends the "columns" of a relation event.  Type names depend on search_path,
- * so that is fixed.
- */
-static void
-describe_columns(StringInfo out, const Shape *shape)
-{
-	int guc_nest_level = fixed_gucs_push();
-
-	writer_append_literal(out, ",\"columns\":[");
-	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		if (i > 0)
-			writer_append_char(out, ',');
-		writer_append_literal(out, "{\"name\":");
-		json_write_cstring(out, shape->columns[i].name);
-		write_string_field(out,
-						   "type",
-						   type_lookup_sql_name(shape->columns[i].type, shape->columns[i].typmod));
-		writer_append_char(out, '}');
-	}
-	writer_append_char(out, ']');
-	fixed_gucs_pop(guc_nest_level);
-}
-
-/* Writes a relation event, all but its closing. */
-static void
-describe_shape(StringInfo out, const Shape *shape)
-{
-	write_opening(out, "relation", shape->schema, shape->table, shape->view_name);
-	describe_columns(out, shape);
-	if (shape->nkey == 0)
-		return;
-	writer_append_literal(out, ",\"key\":");
-	for (int i = 0; i < shape->nkey; i++)
-	{
-		writer_append_char(out, i == 0 ? '[' : ',');
-		json_write_cstring(out, shape->columns[shape->key[i]].name);
-	}
-	writer_append_char(out, ']');
-}
-
 /*
  * Format.prepare callback: escapes a shape's names and picks its value writers,
  * once for all rows.
@@ -133,16 +68,13 @@ json_prepare(Formatter *self, Shape *shape)
 	static const char *const ops[NUM_EVENT_KINDS] = {"insert", "update", "delete", "upsert"};
 	JsonShape *encoding =
 		palloc0(offsetof(JsonShape, columns) + shape->ncolumns * sizeof(JsonColumn));
-	JsonValueContext context = {
-		.as_text = self->options->values == VALUES_TEXT,
-		.quote_big_numbers = self->options->big_numbers == BIG_NUMBERS_STRING,
-	};
+	JsonValueContext context = json_value_style(self->options);
 	StringInfoData scratch;
 
 	initStringInfo(&scratch);
 	for (int kind = 0; kind < NUM_EVENT_KINDS; kind++)
 	{
-		write_opening(&scratch, ops[kind], shape->schema, shape->table, shape->view_name);
+		json_write_opening(&scratch, ops[kind], shape->schema, shape->table, shape->view_name);
 		encoding->openings[kind] = writer_take_fragment(&scratch);
 	}
 	for (int i = 0; i < shape->ncolumns; i++)
@@ -157,7 +89,7 @@ json_prepare(Formatter *self, Shape *shape)
 		encoding->route = json_value_prepare(shape->route_type, &context);
 	if (self->options->include_relations)
 	{
-		describe_shape(&scratch, shape);
+		json_write_relation(&scratch, shape);
 		encoding->description = writer_take_fragment(&scratch);
 	}
 	pfree(scratch.data);
@@ -383,7 +315,7 @@ json_truncate(Formatter *self, const Truncation *truncation)
 		const Shape *shape = lfirst(cell);
 		int start = json->out->len;
 
-		write_opening(json->out, "truncate", shape->schema, shape->table, shape->view_name);
+		json_write_opening(json->out, "truncate", shape->schema, shape->table, shape->view_name);
 		if (truncation->resync)
 			writer_append_literal(json->out, ",\"resync\":true");
 		send_plain_event(json, start);
@@ -398,18 +330,48 @@ json_notice(Formatter *self, const Notice *notice)
 	StringInfo out = json->out;
 	int start = out->len;
 
-	write_opening(out,
-				  notice->kind == NOTICE_SKIPPED ? "skipped" : "stale",
-				  notice->schema,
-				  notice->table,
-				  notice->view_name);
+	json_write_opening(out,
+					   notice->kind == NOTICE_SKIPPED ? "skipped" : "stale",
+					   notice->schema,
+					   notice->table,
+					   notice->view_name);
 	if (notice->kind == NOTICE_SKIPPED)
 	{
-		write_string_field(out, "action", action_names[notice->action]);
-		write_string_field(out, "sqlstate", unpack_sql_state(notice->sqlstate));
+		json_write_field(out, "action", action_names[notice->action]);
+		json_write_field(out, "sqlstate", unpack_sql_state(notice->sqlstate));
 	}
 	else
-		write_string_field(out, "reason", notice->reason);
+	{
+		json_write_field(out, "reason", notice->reason);
+		json_write_field(out, "cause", stale_cause_names[notice->cause]);
+		if (notice->where != NULL)
+			json_write_field(out, "where", notice->where);
+		if (OidIsValid(notice->route_type))
+			(void) json_try_value_field(self, "route", notice->route_type, notice->route.value);
+	}
+	send_plain_event(json, start);
+}
+
+/* Format.schema_change callback. */
+static bool
+json_schema_change(Formatter *self, const SchemaChange *change)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+	int start = json->out->len;
+	bool complete = json_write_schema_change(self, change);
+
+	send_plain_event(json, start);
+	return complete;
+}
+
+/* Format.describe_type callback. */
+static void
+json_describe_type(Formatter *self, const TypeDescription *type, const TypeDescription *old)
+{
+	JsonFormatter *json = (JsonFormatter *) self;
+	int start = json->out->len;
+
+	json_write_type(json->out, type, old);
 	send_plain_event(json, start);
 }
 
@@ -456,7 +418,7 @@ json_message(Formatter *self, const Message *message)
 	int start = out->len;
 
 	writer_append_literal(out, "{\"op\":\"message\"");
-	write_string_field(out, "prefix", message->prefix);
+	json_write_field(out, "prefix", message->prefix);
 	if (message->transactional)
 		writer_append_literal(out, ",\"transactional\":true");
 	else
@@ -470,7 +432,7 @@ const Format json_format = {
 	.name = "json",
 	.features = FORMAT_ROUTES | FORMAT_UPSERTS | FORMAT_MANY_RULES | FORMAT_POSITIONS |
 				FORMAT_RELATIONS | FORMAT_VALUE_STYLES | FORMAT_SNAPSHOTS | FORMAT_LINES |
-				FORMAT_FIXED_GUCS,
+				FORMAT_FIXED_GUCS | FORMAT_SCHEMAS,
 	.start = json_start,
 	.prepare = json_prepare,
 	.begin = json_begin,
@@ -481,4 +443,6 @@ const Format json_format = {
 	.truncate = json_truncate,
 	.message = json_message,
 	.notice = json_notice,
+	.schema_change = json_schema_change,
+	.describe_type = json_describe_type,
 };

@@ -18,6 +18,7 @@
 
 #include "base/compat.h"
 #include "format/pgoutput/pgoutput_relation.h"
+#include "lookup/invalidation.h"
 #include "lookup/type_components.h"
 
 #define COLUMN_IS_KEY 1
@@ -113,7 +114,7 @@ relation_changed(Datum arg, Oid relid)
 	SentRelation *entry;
 	sent_iterator scan;
 
-	if (current == NULL || current->table->members == 0)
+	if (current == NULL || current->table->members == 0 || inval_is_muted())
 		return;
 	if (OidIsValid(relid))
 	{

@@ -1,0 +1,38 @@
+/*
+ * ddl_scope.h
+ *		Decides which tables and rules some DDL may have changed.
+ */
+#ifndef FILTERDECODE_DDL_SCOPE_H
+#define FILTERDECODE_DDL_SCOPE_H
+
+#include "utils/snapshot.h"
+
+#include "ddl/relation_history.h"
+#include "plan/rule_plan.h"
+
+/* What one comparison covers. */
+typedef struct DdlScope
+{
+	SnapshotData before;
+	SnapshotData after;
+	HTAB *histories; /* of RelationHistory, or NULL */
+
+	List *tables; /* sorted OIDs of those that are compared under all their rules */
+	List *views; /* OIDs of those that are compared on all their tables */
+	List *others; /* OIDs of relations whose names alone matter */
+	bool all_rules; /* any view or publication may read differently */
+	bool publications; /* only they may */
+
+	List *displaced; /* sorted OIDs of tables that are no longer followed under their old names */
+	List *uninvalidated; /* those of the tables whose plans the server has not outdated */
+	bool reaches_unlocked; /* the change may concern tables that its transaction has not locked */
+	bool is_overlap; /* it is another transaction's */
+} DdlScope;
+
+extern DdlScope *ddl_scope_of_notes(const PlanEnv *env, DdlTxn *txn, CommandId after,
+									Oid extra_table);
+extern DdlScope *ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier);
+extern const RelationHistory *ddl_scope_history(const DdlScope *scope, Oid relid);
+extern bool ddl_scope_has_table(const DdlScope *scope, Oid relid);
+
+#endif

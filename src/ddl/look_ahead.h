@@ -1,0 +1,18 @@
+/*
+ * look_ahead.h
+ *		Excludes a table from the start of the transaction that hides it.
+ */
+#ifndef FILTERDECODE_LOOK_AHEAD_H
+#define FILTERDECODE_LOOK_AHEAD_H
+
+#include "replication/logical.h"
+
+#include "rules/table_set.h"
+
+typedef struct LookAhead LookAhead;
+
+extern LookAhead *look_ahead_create(LogicalDecodingContext *ctx, const ReorderBufferTXN *txn,
+									TableSet *excluded);
+extern Lineage *look_ahead_find_excluded(LookAhead *ahead, Oid relid);
+
+#endif

@@ -1,0 +1,549 @@
+/*
+ * ddl_tracker.c
+ *		Decides when a transaction's catalogs are compared, and keeps the caches in step.
+ *
+ * A transaction's own DDL is reported before its next change, or at its end.
+ *
+ * Writers lock their tables, but not views, publications, functions, types or
+ * schemas.  So a transaction can overlap another that changes its rules.  The
+ * server's caches then hold definitions from its future, which we empty.  And its
+ * earlier rows reach the consumer after that was told to reload, but under the old
+ * rule, so the copies that they are for are stale once more.
+ *
+ * All of this follows from the WAL, and none from where the connection began.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "base/try_catch.h"
+#include "lookup/concurrent_abort.h"
+#include "pipeline/ddl_tracker.h"
+
+/* A block of a streamed transaction settles its DDL for good if it has touched this many relations.
+ */
+#define MAX_UNSETTLED_RELATIONS 256
+
+struct TrackedTxn
+{
+	DdlTxn *ddl;
+	ReorderBufferTXN *txn;
+	XLogRecPtr position; /* of its last change */
+	SnapshotData snapshot; /* has the commits that it saw there */
+	bool watches_commits; /* it may overlap a change of its rules */
+	bool reaches_unlocked; /* it makes such a change */
+
+	/* Only for a transaction that is streamed in progress, and may yet abort. */
+	bool is_streamed;
+	List *notices; /* held back until it ends */
+	List *last_notices; /* likewise, for the commands that end its last block */
+	CommandId last_compared; /* the curcid that those go up to */
+	MemoryContext last_context; /* that they are in */
+	bool last_scope_was_empty;
+	bool displaces; /* it gives a followed table's name to another */
+};
+
+/* A transaction whose rows have been sent, and that is yet to commit. */
+typedef struct PreparedTxn
+{
+	TransactionId xid;
+	List *notices; /* of the changes of rules meanwhile, to be repeated then */
+} PreparedTxn;
+
+/* What begin_comparison() has changed. */
+typedef struct ComparisonRun
+{
+	MemoryContext previous_context;
+	bool caches_were_behind;
+} ComparisonRun;
+
+/* An InvalListener. */
+static void
+note_invalidation(void *arg, int cache, uint32 id)
+{
+	const DdlTracker *tracker = arg;
+	const TrackedTxn *tracked = tracker->current;
+
+	if (tracked != NULL && tracked->txn->ninvalidations > 0 && HistoricSnapshotActive())
+		ddl_txn_note(tracked->ddl, cache, id, time_travel_present()->curcid);
+}
+
+/* Creates a tracker that lasts as long as the current memory context. */
+DdlTracker *
+ddl_tracker_create(LogicalDecodingContext *ctx, OutputState *output, TablePlanCache *plans,
+				   InvalQueue *queue)
+{
+	DdlTracker *tracker = palloc(sizeof(DdlTracker));
+
+	*tracker =
+		(DdlTracker){.reporter = {ctx, output, plans, queue}, .context = CurrentMemoryContext};
+	inval_queue_listen(queue, note_invalidation, tracker);
+	return tracker;
+}
+
+/* Makes the caches and the plans forget all that they know. */
+static void
+empty_caches(DdlTracker *tracker)
+{
+	inval_execute_muted(NULL, 0);
+	inval_queue_add(tracker->reporter.queue, RELATION_CACHE, 0);
+}
+
+/* Has the transaction yet to pass the last commit that may have changed its rules? */
+static bool
+is_overlapping(const DdlTracker *tracker, const TrackedTxn *tracked)
+{
+	return tracked->position < tracker->unlocked_change;
+}
+
+/* Remembers which commits the present snapshot sees. */
+static void
+save_commits(TrackedTxn *tracked)
+{
+	const SnapshotData *present = time_travel_present();
+	size_t size = present->xcnt * sizeof(TransactionId);
+
+	if (tracked->snapshot.xip != NULL)
+		pfree(tracked->snapshot.xip);
+	tracked->snapshot = *present;
+	tracked->snapshot.xip = MemoryContextAlloc(tracked->ddl->context, size);
+	if (size > 0)
+		memcpy(tracked->snapshot.xip, present->xip, size);
+}
+
+/* The state of a streamed transaction, or NULL. */
+static TrackedTxn *
+find_streamed(const DdlTracker *tracker, const ReorderBufferTXN *txn)
+{
+	ListCell *cell;
+
+	foreach (cell, tracker->in_progress)
+		if (((TrackedTxn *) lfirst(cell))->ddl->xid == txn->xid)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* Starts to track a transaction. */
+static TrackedTxn *
+track(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
+{
+	DdlTxn *ddl = ddl_txn_create(txn->xid, tracker->context);
+	MemoryContext previous = MemoryContextSwitchTo(ddl->context);
+	TrackedTxn *tracked = palloc(sizeof(TrackedTxn));
+	TableSet *excluded = tracker->reporter.output->env.rules->excluded;
+
+	*tracked = (TrackedTxn){ddl, txn, txn->first_lsn, .is_streamed = is_streamed};
+	tracked->watches_commits = is_streamed || is_overlapping(tracker, tracked);
+	if (tracked->watches_commits)
+		save_commits(tracked);
+	if (is_streamed)
+		tracked->last_context =
+			AllocSetContextCreate(ddl->context, "filterdecode last notices", ALLOCSET_SMALL_SIZES);
+
+	/* That is why a stream with exclusions does not take transactions in progress. */
+	Assert(excluded == NULL || !is_streamed);
+	if (excluded != NULL && txn->ninvalidations > 0)
+		tracker->reporter.look_ahead = look_ahead_create(tracker->reporter.ctx, txn, excluded);
+
+	MemoryContextSwitchTo(tracker->context);
+	if (is_streamed)
+		tracker->in_progress = lappend(tracker->in_progress, tracked);
+	MemoryContextSwitchTo(previous);
+	return tracked;
+}
+
+/* Stops tracking a transaction that has ended. */
+static void
+untrack(DdlTracker *tracker, TrackedTxn *tracked, bool stands)
+{
+	if (stands && tracked->reaches_unlocked)
+		tracker->unlocked_change = tracker->reporter.ctx->reader->ReadRecPtr;
+	tracker->in_progress = list_delete_ptr(tracker->in_progress, tracked);
+	tracker->current = NULL;
+	tracker->reporter.look_ahead = NULL;
+	MemoryContextDelete(tracked->ddl->context);
+}
+
+/* pgoutput lets an overlapping transaction see a newer publication, and so must we to match it. */
+static bool
+trusts_caches(const OutputState *output)
+{
+	return (output->options->features & FORMAT_TRUSTS_CACHED_PUBLICATIONS) &&
+		   !ruleset_has_expressions(output->env.rules);
+}
+
+/* Call at the start of a transaction, or of a streamed block of one.  It reads no catalog. */
+void
+ddl_tracker_begin(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
+{
+	TrackedTxn *tracked = is_streamed ? find_streamed(tracker, txn) : NULL;
+	bool overlaps;
+
+	/* We know nothing of the commits before this connection's first. */
+	if (unlikely(XLogRecPtrIsInvalid(tracker->unlocked_change)))
+		tracker->unlocked_change = tracker->reporter.ctx->reader->ReadRecPtr;
+	if (tracked == NULL &&
+		(is_streamed || txn->ninvalidations > 0 || txn->first_lsn < tracker->unlocked_change))
+		tracked = track(tracker, txn, is_streamed);
+
+	/* Between a transaction's blocks, others load what its own DDL has outdated. */
+	overlaps = tracked != NULL && is_overlapping(tracker, tracked) &&
+			   !trusts_caches(tracker->reporter.output);
+	if (unlikely(overlaps || tracker->caches_are_behind ||
+				 (is_streamed && time_travel_present()->curcid > FirstCommandId)))
+		empty_caches(tracker);
+	tracker->caches_are_behind = overlaps;
+	tracker->current = tracked;
+}
+
+/* Copies a list of Notices for a format that has no routes. */
+static List *
+copy_notices(List *copies, List *notices, MemoryContext context)
+{
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	ListCell *cell;
+
+	foreach (cell, notices)
+	{
+		const Notice *notice = lfirst(cell);
+		Notice *copy = palloc(sizeof(Notice));
+
+		*copy = (Notice){NOTICE_STALE,
+						 pstrdup(notice->schema),
+						 pstrdup(notice->table),
+						 .cause = notice->cause,
+						 .reason = pstrdup(notice->reason),
+						 .where = notice->where ? pstrdup(notice->where) : NULL};
+		copies = lappend(copies, copy);
+	}
+	MemoryContextSwitchTo(previous);
+	return copies;
+}
+
+/* Sends a transaction's Notices, and keeps them for the prepared ones that they can concern. */
+static void
+send_notices(DdlTracker *tracker, const TrackedTxn *tracked, List *notices)
+{
+	ListCell *cell;
+
+	foreach (cell, notices)
+		output_stale(tracker->reporter.output, lfirst(cell));
+	foreach (cell, tracked->reaches_unlocked ? tracker->prepared : NIL)
+	{
+		PreparedTxn *prepared = lfirst(cell);
+
+		prepared->notices =
+			copy_notices(prepared->notices, notices, GetMemoryChunkContext(prepared));
+	}
+}
+
+/* Sends a transaction's Notices, or holds them back if it may yet abort. */
+static void
+deliver(DdlTracker *tracker, List *notices)
+{
+	TrackedTxn *tracked = tracker->current;
+
+	if (tracked->is_streamed)
+		tracked->notices = copy_notices(tracked->notices, notices, tracked->ddl->context);
+	else
+		send_notices(tracker, tracked, notices);
+}
+
+/* Switches to a memory context for one comparison, and notes where in time we are. */
+static ComparisonRun
+begin_comparison(DdlTracker *tracker)
+{
+	ComparisonRun run = {
+		MemoryContextSwitchTo(AllocSetContextCreate(tracker->current->ddl->context,
+													"filterdecode comparison",
+													ALLOCSET_DEFAULT_SIZES)),
+		tracker->caches_are_behind,
+	};
+
+	/* It stays so after an error. */
+	tracker->caches_are_behind = true;
+	time_travel_begin(&tracker->reporter.travel, tracker->current->txn);
+	return run;
+}
+
+/* Undoes begin_comparison(). */
+static void
+end_comparison(DdlTracker *tracker, ComparisonRun run)
+{
+	/* The stored rules are as of where we have been. */
+	if (tracker->reporter.travel.is_away)
+		inval_queue_add(tracker->reporter.queue, RELATION_CACHE, 0);
+	time_travel_end(&tracker->reporter.travel);
+	tracker->caches_are_behind = run.caches_were_behind;
+	MemoryContextDelete(MemoryContextSwitchTo(run.previous_context));
+}
+
+/* Deals with what others have committed since the transaction's last change. */
+static void
+pass_commits(DdlTracker *tracker)
+{
+	TrackedTxn *tracked = tracker->current;
+
+	if (is_overlapping(tracker, tracked))
+	{
+		ComparisonRun run = begin_comparison(tracker);
+		DdlScope *scope = ddl_scope_of_overlap(tracked->ddl, &tracked->snapshot);
+
+		deliver(tracker, ddl_report(&tracker->reporter, tracked->ddl, scope, true));
+		end_comparison(tracker, run);
+
+		/* Older servers pass no invalidations to an open transaction. */
+		if (!trusts_caches(tracker->reporter.output))
+			empty_caches(tracker);
+	}
+	save_commits(tracked);
+}
+
+/* Reports the noted commands up to a curcid, and one more table if that is valid. */
+static void
+compare_commands(DdlTracker *tracker, CommandId after, Oid extra_table, bool is_final)
+{
+	DdlReporter *reporter = &tracker->reporter;
+	TrackedTxn *tracked = tracker->current;
+	ComparisonRun run = begin_comparison(tracker);
+	SnapshotData destination = time_travel_at_command(after);
+	DdlScope *scope;
+	List *notices;
+
+	time_travel_to(&reporter->travel, &destination);
+	plan_cache_refresh(reporter->plans);
+	scope = ddl_scope_of_notes(&reporter->output->env, tracked->ddl, after, extra_table);
+	notices = ddl_report(reporter, tracked->ddl, scope, is_final);
+	tracked->reaches_unlocked |= scope->reaches_unlocked;
+	tracked->displaces |= scope->displaced != NIL;
+
+	tracked->last_notices = NIL;
+	tracked->last_compared = after;
+	tracked->last_scope_was_empty = scope->tables == NIL && scope->views == NIL;
+	if (tracked->last_context != NULL)
+		MemoryContextReset(tracked->last_context);
+	if (is_final)
+		deliver(tracker, notices);
+	else
+		tracked->last_notices = copy_notices(NIL, notices, tracked->last_context);
+	end_comparison(tracker, run);
+}
+
+/* Does the present snapshot see commits that the transaction's last change did not? */
+static bool
+sees_new_commits(const TrackedTxn *tracked)
+{
+	return tracked->watches_commits &&
+		   !time_travel_same_commits(&tracked->snapshot, time_travel_present());
+}
+
+/* Reports all that has happened up to a position, and compares one more table if that is valid. */
+static void
+advance(DdlTracker *tracker, XLogRecPtr lsn, Oid extra_table)
+{
+	TrackedTxn *tracked = tracker->current;
+	const DdlNotes *notes = &tracked->ddl->notes;
+	bool has_ddl = notes->latest > 0 || notes->rewritten != NIL || OidIsValid(extra_table);
+
+	if (has_ddl || sees_new_commits(tracked))
+	{
+		TransactionId xid = concurrent_abort_suspend();
+		CommandId present = time_travel_present()->curcid;
+
+		if (sees_new_commits(tracked))
+			pass_commits(tracker);
+		if (has_ddl)
+		{
+			compare_commands(tracker, present, extra_table, true);
+			ddl_txn_clear_notes(tracked->ddl, present);
+		}
+		concurrent_abort_resume(xid);
+	}
+	tracked->position = lsn;
+}
+
+/* Reports the DDL that came before the change in hand.  This can reset the row context. */
+void
+ddl_tracker_advance(DdlTracker *tracker)
+{
+	advance(tracker, tracker->reporter.output->lsn, InvalidOid);
+}
+
+/* Likewise, and notes that the change is to a table's rows. */
+void
+ddl_tracker_change(DdlTracker *tracker, Oid relid, bool empties)
+{
+	LookAhead *ahead = tracker->reporter.look_ahead;
+	TxnTable *table = ddl_txn_table(tracker->current->ddl, relid);
+	bool is_hidden_later =
+		ahead != NULL && !table->looked_ahead && look_ahead_find_excluded(ahead, relid) != NULL;
+
+	advance(tracker, tracker->reporter.output->lsn, is_hidden_later ? relid : InvalidOid);
+	table->looked_ahead = table->touched = true;
+	table->empty = empties;
+}
+
+/* Takes note of a row in a table rewrite.  That is in mid-statement, so nothing is compared. */
+void
+ddl_tracker_rewritten_row(DdlTracker *tracker, Relation heap, HeapTuple row)
+{
+	ddl_report_rewritten_row(&tracker->reporter, tracker->current->ddl, heap, row);
+}
+
+/*
+ * Can the catalogs be read at the end of a transaction or block?  After a concurrent
+ * abort the server calls back without a snapshot, and could not take another error.
+ */
+static bool
+can_read_catalogs(const TrackedTxn *tracked)
+{
+	return HistoricSnapshotActive() && concurrent_abort_stop_checking(tracked->ddl->xid);
+}
+
+/* Call at a COMMIT or PREPARE, to report the transaction's last DDL. */
+void
+ddl_tracker_end(DdlTracker *tracker)
+{
+	TrackedTxn *tracked = tracker->current;
+
+	if (tracked == NULL)
+		return;
+	if (can_read_catalogs(tracked))
+	{
+		advance(tracker, tracker->reporter.ctx->reader->ReadRecPtr, InvalidOid);
+		tracker->caches_are_behind = false;
+	}
+	untrack(tracker, tracked, true);
+}
+
+/*
+ * Examines the DDL at the end of a block, for try_catch().  No catalogs can be read
+ * when a streamed transaction commits, and any block may be its last.  But a block
+ * can also end in mid-statement, so the result is dropped if another follows.
+ */
+static void
+compare_end_of_block(void *arg)
+{
+	DdlTracker *tracker = arg;
+	TrackedTxn *tracked = tracker->current;
+	const DdlNotes *notes = &tracked->ddl->notes;
+	CommandId latest = notes->latest;
+	bool settles = notes->relations != NULL &&
+				   hash_get_num_entries(notes->relations) > MAX_UNSETTLED_RELATIONS;
+
+	if (sees_new_commits(tracked))
+		pass_commits(tracker);
+	if (latest <= tracked->last_compared)
+		return;
+	compare_commands(tracker, latest, InvalidOid, settles);
+
+	/* More of the last command may come. */
+	if (settles)
+		ddl_txn_clear_notes(tracked->ddl, latest - 1);
+}
+
+/* Call at the end of a streamed block. */
+void
+ddl_tracker_stop_block(DdlTracker *tracker)
+{
+	TrackedTxn *tracked = tracker->current;
+
+	if (tracked != NULL && can_read_catalogs(tracked))
+	{
+		bool has_news =
+			tracked->ddl->notes.latest > tracked->last_compared || sees_new_commits(tracked);
+
+		/* Half a command, or an aborted subtransaction, can leave the catalogs unreadable. */
+		if (has_news &&
+			try_catch(compare_end_of_block,
+					  tracker,
+					  CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT | CATCH_UNCLASSIFIED) != NULL)
+			time_travel_end(&tracker->reporter.travel);
+		else
+		{
+			tracked->position = tracker->reporter.ctx->reader->ReadRecPtr;
+			tracker->caches_are_behind = false;
+		}
+	}
+	tracker->current = NULL;
+}
+
+/* Sends the notices of a streamed transaction that has committed or been prepared. */
+static void
+release_notices(DdlTracker *tracker, TrackedTxn *tracked)
+{
+	send_notices(tracker, tracked, list_concat_copy(tracked->notices, tracked->last_notices));
+	if (tracked->ddl->notes.latest > tracked->last_compared)
+		ereport(WARNING,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the copy of any table that transaction %u altered may be stale",
+					   tracked->ddl->xid),
+				errdetail("Part of the transaction was rolled back while it was being streamed."),
+				errhint("Load those tables again, for example with filterdecode.resync()."));
+}
+
+/* Call when a streamed transaction commits or is prepared, or it or a subtransaction aborts. */
+void
+ddl_tracker_end_streamed(DdlTracker *tracker, const ReorderBufferTXN *txn, bool stands)
+{
+	TrackedTxn *tracked = find_streamed(tracker, txn->toptxn ? txn->toptxn : txn);
+	ListCell *cell;
+
+	if (tracked == NULL)
+		return;
+	if (txn->toptxn != NULL)
+	{
+		ddl_txn_forget_emptiness(tracked->ddl);
+		if (!tracked->last_scope_was_empty)
+			tracked->last_compared = tracked->ddl->compared_at;
+		return;
+	}
+
+	/* A table that the stream has ceased to follow is not followed again after an abort. */
+	if (stands)
+		release_notices(tracker, tracked);
+	foreach (cell, stands ? NIL : list_concat_copy(tracked->notices, tracked->last_notices))
+		if (tracked->displaces && ((Notice *) lfirst(cell))->cause == STALE_RENAME)
+			output_stale(tracker->reporter.output, lfirst(cell));
+	untrack(tracker, tracked, stands);
+}
+
+/* Call once a PREPARE has been dealt with, to remember what happens until its end. */
+void
+ddl_tracker_prepared(DdlTracker *tracker, const ReorderBufferTXN *txn)
+{
+	MemoryContext previous = MemoryContextSwitchTo(
+		AllocSetContextCreate(tracker->context, "filterdecode prepared", ALLOCSET_SMALL_SIZES));
+	PreparedTxn *prepared = palloc(sizeof(PreparedTxn));
+
+	*prepared = (PreparedTxn){txn->xid};
+	MemoryContextSwitchTo(tracker->context);
+	tracker->prepared = lappend(tracker->prepared, prepared);
+	MemoryContextSwitchTo(previous);
+}
+
+/* Call at COMMIT PREPARED or ROLLBACK PREPARED. */
+void
+ddl_tracker_end_prepared(DdlTracker *tracker, const ReorderBufferTXN *txn, bool stands)
+{
+	ListCell *cell;
+	ListCell *notice;
+
+	if (stands && txn->ninvalidations > 0)
+		tracker->unlocked_change = tracker->reporter.ctx->reader->ReadRecPtr;
+	foreach (cell, tracker->prepared)
+	{
+		PreparedTxn *prepared = lfirst(cell);
+
+		if (prepared->xid != txn->xid)
+			continue;
+		foreach (notice, stands ? prepared->notices : NIL)
+		{
+			((Notice *) lfirst(notice))->cause = STALE_OVERLAP;
+			output_stale(tracker->reporter.output, lfirst(notice));
+		}
+		tracker->prepared = foreach_delete_current(tracker->prepared, cell);
+		MemoryContextDelete(GetMemoryChunkContext(prepared));
+	}
+}
