@@ -40,3 +40,4 @@ SELECT events('query', :'us');
 
 DROP VIEW large;
 DROP TABLE orders;
+CALL discard_events();

@@ -34,3 +34,4 @@ SELECT events('publications', 'rooted');
 
 DROP PUBLICATION low, high, rooted;
 DROP TABLE items, unpublished, readings;
+CALL discard_events();

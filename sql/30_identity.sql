@@ -39,3 +39,4 @@ SELECT refusal('query', 'SELECT id, body FROM documents WHERE NOT shared');
 SELECT events('query', 'SELECT id, shared, body FROM documents');
 
 DROP TABLE keyless, documents;
+CALL discard_events();

@@ -27,3 +27,4 @@ SELECT peek();
 SELECT events('values', 'text');
 
 DROP TABLE lookalikes, numbers, times, nested, "a ""b""";
+CALL discard_events();

@@ -50,3 +50,4 @@ DROP ROLE regress_filterdecode_reader;
 
 DROP TABLE members;
 DROP EXTENSION filterdecode;
+CALL discard_events();

@@ -12,7 +12,7 @@ FROM (VALUES ('Ann Lee, 42 Elm St.'), (''), (NULL)) AS t (v);
 CREATE TABLE patients (email varchar(30) PRIMARY KEY, name text NOT NULL, ward int, chart jsonb);
 CREATE TABLE lockers (code text PRIMARY KEY);
 SELECT filterdecode.suggest_masks('tables', 'patients');
-SELECT count(*) FROM events();
+CALL discard_events();
 
 -- A column that no line covers is NULL, and a table whose key none covers is withheld.
 \set masks '*.email = fake_email(value); patients.name = fake_name(value); *.ward = value'
@@ -38,3 +38,4 @@ SELECT filterdecode.pseudonym('x') = :'before';
 
 DROP TABLE patients, lockers;
 DROP EXTENSION filterdecode;
+CALL discard_events();

@@ -272,7 +272,7 @@ def test_a_rule_works_from_where_its_objects_are_created(db, ddl, predicate):
     db(ddl)
     db("INSERT INTO t VALUES (2, 'old')")
     events = slot.read(row_filter=predicate, on_error="skip")
-    assert [event["op"] for event in events] == ["skipped", "insert"]
+    assert [event["op"] for event in events] == ["skipped", "stale", "insert"]
 
 
 @pytest.mark.parametrize("storage", ["STORED", pytest.param("VIRTUAL", marks=pytest.mark.skipif(

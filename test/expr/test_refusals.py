@@ -228,8 +228,8 @@ def test_user_code_that_is_attached_in_mid_stream_does_not_run(db, server, expre
         db("INSERT INTO t (id, m) VALUES (1, 'a')")
     sprung = springs(server)
     assert [event["op"] for event in slot.peek(query=query, on_error="skip")] == [
-        "insert", "skipped", "insert"]
-    assert [event["op"] for event in slot.peek(views="v")] == ["insert", "stale", "insert"]
+        "insert", "stale", "skipped", "stale", "insert"]
+    assert [event["op"] for event in slot.peek(views="v")] == ["insert", "stale", "stale", "insert"]
     assert springs(server) == sprung
 
 

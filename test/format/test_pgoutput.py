@@ -176,6 +176,7 @@ def test_error_outlasts_a_later_abort(db, slot):
 @pytest.mark.parametrize("rule", [{"query": FAILS_ON_ZERO}, {"views": "v"}, {"publications": "p"}])
 def test_abort_noticed_while_a_plan_is_built(db, slot, rule, on_error):
     db(f"CREATE VIEW v AS {FAILS_ON_ZERO}; CREATE PUBLICATION p FOR TABLE t WHERE (id > 0)")
+    slot.read()
     db("INSERT INTO t VALUES (1)")
     db(f"BEGIN; ALTER PUBLICATION p SET TABLE t; DROP VIEW v; {many(10)}; ROLLBACK")
     db("INSERT INTO t VALUES (2)")

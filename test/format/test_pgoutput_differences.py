@@ -128,7 +128,8 @@ def test_change_from_before_the_publication(db):
     ours, theirs = run(db, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)",
                        "CREATE PUBLICATION p FOR TABLE t", "INSERT INTO t VALUES (2)")
     assert [change.rows for change in changes(ours)] == [{"N": {"id": b"2"}}]
-    assert len(db.take_warnings()) == 1
+    missing, stale = db.take_warnings()
+    assert '"p" does not exist' in missing and '"public.t" is stale' in stale
     if MAJOR < 18:
         assert refusal(theirs) == "42704"
     else:

@@ -348,9 +348,10 @@ def test_types_are_read_as_of_each_change(db):
                               ("ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'", "(3,fine,)"),
                               ("ALTER TYPE pair DROP ATTRIBUTE c", "(fine,2024-01-02)")]:
         db(alteration)
+        expected.append("type")  # stored values now read differently
         expected += db.column("INSERT INTO t VALUES (ARRAY[%s::pair]) RETURNING to_jsonb(t)", value)
     db("DROP TABLE t; DROP TYPE pair, mood")
-    assert [event["new"] for event in slot.read()] == expected
+    assert [event.get("cause") or event["new"] for event in slot.read()] == [*expected, "drop"]
 
 
 def test_settings_stay_fixed_after_money_and_object_names(db):

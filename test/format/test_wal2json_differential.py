@@ -18,6 +18,7 @@ pytestmark = pytest.mark.skipif(not (LIBDIR / "wal2json.so").exists(),
 
 # Before 2.6, format 1 can put a comma before a message that is outside any transaction.
 STRAY_COMMA = re.compile(rb'^(\{\s*"change": ?\[\s*),(?=\{\s*"kind": ?"message")')
+STALE = re.compile(r'WARNING:  the copy of table "(.*?)" is stale', re.DOTALL)
 
 
 @pytest.fixture
@@ -28,11 +29,17 @@ def origins(db):
 
 
 def peek(reader, slot, options):
-    """Each message's position, transaction and bytes, and the number of warnings."""
+    """Each message's position, transaction and bytes, and the number of warnings.
+
+    Those that a copy is stale are ours alone, and are left for the caller to take.
+    """
     rows = reader("SELECT lsn, xid, data FROM pg_logical_slot_peek_binary_changes"
                   "(%s, NULL, NULL, VARIADIC %s::text[])",
                   slot.name, [text for option in options for text in option])
-    return [(lsn, xid, bytes(data)) for lsn, xid, data in rows], len(reader.take_warnings())
+    warnings = reader.take_warnings()
+    stale = [warning for warning in warnings if STALE.match(warning)]
+    reader.connection.notices += stale
+    return [(lsn, xid, bytes(data)) for lsn, xid, data in rows], len(warnings) - len(stale)
 
 
 @pytest.mark.parametrize("seed", range(4 * SOAK))
@@ -58,6 +65,7 @@ def test_random_workload_and_options(db, origins, seed):
         for message, (lsn, xid, data) in zip(actual, expected):
             assert message == (lsn, xid, STRAY_COMMA.sub(rb"\1", data)), (options, settings)
         assert (len(actual), warnings) == (len(expected), expected_warnings), options
+        reader.take_warnings()
         compared += len(actual)
     assert compared > 1000
 
@@ -92,3 +100,4 @@ def test_renaming_what_a_description_mentions(db):
     options = [("format-version", "2"), ("include-default", "1"), ("include-pk", "1"),
                ("include-domain-data-type", "1")]
     assert peek(db, ours, options) == peek(db, theirs, options)
+    assert [STALE.match(warning)[1] for warning in db.take_warnings()] == ["public.t", "public.u"]

@@ -16,6 +16,12 @@ def brief(events: list[Event]) -> list[tuple[Any, ...]]:
             for event in events]
 
 
+def with_causes(events: list[Event]) -> list[tuple[Any, ...]]:
+    """As brief(), with the cause of each stale event."""
+    return [(*short, event["cause"]) if event["op"] == "stale" else short
+            for event, short in zip(events, brief(events))]
+
+
 @contextmanager
 def refused(sqlstate: str, *mentions: str) -> Iterator[None]:
     """Expects an error that has a hint, and each of the mentions somewhere in its text."""

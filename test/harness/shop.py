@@ -3,13 +3,13 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 import psycopg2
 
 from harness.consumer import Consumer
-from harness.database import Session
-from harness.replica import canonical
+from harness.database import Event, Session
+from harness.replica import Replica, canonical
 from harness.server import Server, wait_until
 
 # With these, a transaction that touches every order spills to disk or is streamed.
@@ -96,6 +96,14 @@ def random_resync(rng: random.Random) -> list[str]:
     return ["BEGIN", *redefinition, RESYNC, "COMMIT"]
 
 
+class ShopReplica(Replica):
+    """The rewrite of a hidden column gives stale, but is known to leave this copy exact."""
+
+    def apply(self, events: Iterable[Event]) -> None:
+        super().apply(event for event in events
+                      if (event.get("view"), event.get("cause")) != ("feeds.items", "rewrite"))
+
+
 class Shop:
     """The slots "json" and "native" must be made on "sender" before subscribe()."""
 
@@ -104,6 +112,7 @@ class Shop:
         self.subscriber = subscriber
         self.rng = random.Random(seed)
         self.consumer = Consumer(source.dsn(user="cdc"), "json")
+        self.consumer.replica = ShopReplica()
         self._marks = 0
         ask(source, SOURCE)
         ask(subscriber, SUBSCRIBER)

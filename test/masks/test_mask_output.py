@@ -48,6 +48,7 @@ def test_filters_see_real_values_and_output_is_computed_from_masked_ones(db, use
     select = "SELECT id, upper(email) AS mail, length(password) FROM users WHERE name ~ 'secret'"
     db(f"CREATE VIEW shown AS {select}; CREATE PUBLICATION p FOR TABLE users (id, email)"
        " WHERE (password = 'secret word') WITH (publish = 'insert')")
+    users.read()
     db(f"{ANN}; INSERT INTO users VALUES (2, 'b', 'b', 'b')")
 
     for rule in {"query": select}, {"views": "shown"}:
@@ -143,7 +144,8 @@ def test_a_table_that_loses_its_key_or_route_is_withheld_while_others_go_on(db, 
     db(f"CREATE TABLE cards (number text PRIMARY KEY); INSERT INTO cards VALUES ('secret'); {ANN}")
     db("UPDATE cards SET number = 'secret 2'; TRUNCATE cards; INSERT INTO cards VALUES ('secret')")
 
-    assert [event["new"] for event in users.read(masks=MASKS)] == [MASKED_ANN]
+    stale, insert = users.read(masks=MASKS)
+    assert (stale["table"], stale["cause"], insert["new"]) == ("cards", "rule", MASKED_ANN)
     assert 'table "public.cards" is withheld: no mask covers key column "number"' in (
         db.take_warnings()[0])
     assert [event["table"] for event in snapshot(db, "masks", MASKS)] == ["users"]
@@ -194,7 +196,7 @@ def test_only_our_functions_need_the_extension(db, setup, fix):
     with pytest.raises(psycopg2.errors.UndefinedFunction, match="at the time of the change"):
         slot.peek(masks=MASKS)
     assert [event["op"] for event in slot.read(masks=MASKS, on_error="skip")] == [
-        "skipped", "delete", "insert"]
+        "skipped", "stale", "delete", "insert"]
 
 
 def test_a_reader_needs_execute_but_not_in_the_past(db, users):

@@ -72,6 +72,7 @@ def test_after_an_error_the_unfinished_transaction_comes_again_whole(db, slot):
 
 def test_a_transaction_with_nothing_to_deliver_emits_nothing(db, slot):
     db("CREATE PUBLICATION p FOR TABLE t WHERE (id > 5)")
+    assert [event["op"] for event in slot.read(publications="p")] == ["stale"]
     db("INSERT INTO t VALUES (1)")
     db("BEGIN; SAVEPOINT s; INSERT INTO t VALUES (6); ROLLBACK TO s; COMMIT")
     db("BEGIN; INSERT INTO t VALUES (7); ROLLBACK")

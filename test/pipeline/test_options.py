@@ -264,11 +264,11 @@ def test_a_relation_is_described_first_and_after_each_change_to_it(db):
                                   "ALTER TABLE t RENAME name TO title"]):
         db(f"{ddl}; INSERT INTO t VALUES ({number})")
     events = slot.read(publications="p", include_relations="on")
-    assert [event["op"][0] for event in events] == list("riiiri")
+    assert [event["op"][0] for event in events] == list("riiisri")
     assert events[0] == {"op": "relation", "schema": "public", "table": "t", "key": ["id"],
                          "columns": [{"name": "id", "type": "integer"},
                                      {"name": "name", "type": "character varying(9)"}]}
-    assert events[4]["columns"][1]["name"] == "title"
+    assert (events[4]["cause"], events[5]["columns"][1]["name"]) == ("column", "title")
 
 
 def test_a_relation_is_described_again_when_it_gets_its_name_back(db):

@@ -141,7 +141,7 @@ def test_upsert_unchanged_truncate_and_being_told(db, consumer):
 
     for change, reason in [
             ("UPDATE t SET tenant = 1 WHERE id = 4", "the copy does not have"),
-            ("ALTER TABLE t ADD more int DEFAULT 7; INSERT INTO t VALUES (6, 1)", "is new"),
+            ("ALTER TABLE t ADD more int DEFAULT 7; INSERT INTO t VALUES (6, 1)", "old rows"),
             ("ALTER TABLE t REPLICA IDENTITY NOTHING; DELETE FROM t WHERE id = 6", "skipped")]:
         db(change)
         assert reason in consumer.catch_up(**options)

@@ -30,7 +30,7 @@ def test_a_written_value_arrives_whole_after_the_table_is_gone(db, slot):
     db("DROP TABLE t")
     assert brief(slot.read(publications="p")) == [
         ("update", "t", 1, 1, 0, BODY + "!"), ("insert", "t", 2, 1, 0, BODY + "!"),
-        ("update", "t", 1, 1, 0, None)]
+        ("update", "t", 1, 1, 0, None), ("stale", "t")]
 
 
 def test_a_row_cannot_move_in_without_its_value(db, slot):

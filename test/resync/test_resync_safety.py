@@ -59,12 +59,13 @@ def test_no_other_slot_sees_it(db, slot, plugin, function, options):
     assert other.messages(function, options) != []
 
 
-def test_real_rewrites_deliver_nothing(db, slot):
-    for statement in ("ALTER TABLE t ALTER id TYPE bigint", "VACUUM FULL t",
-                      "CLUSTER t USING t_pkey", "CREATE MATERIALIZED VIEW m AS TABLE t",
-                      "REFRESH MATERIALIZED VIEW m"):
+def test_real_rewrites_deliver_no_rows(db, slot):
+    for statement in ("VACUUM FULL t", "CLUSTER t USING t_pkey",
+                      "CREATE MATERIALIZED VIEW m AS TABLE t", "REFRESH MATERIALIZED VIEW m"):
         db(statement)
     assert slot.events() == []
+    db("DROP MATERIALIZED VIEW m; ALTER TABLE t ALTER id TYPE bigint")
+    assert [(event["op"], event["cause"]) for event in slot.read()] == [("stale", "rewrite")]
 
 
 def test_a_table_that_looks_like_the_resync_heap_is_only_a_table(db, slot):
@@ -74,7 +75,8 @@ def test_a_table_that_looks_like_the_resync_heap_is_only_a_table(db, slot):
               VALUES (%s, 't', 0, 0, (SELECT decode(string_agg(substr(hex, i, 2), ''), 'hex')
                   FROM lpad(to_hex('t'::regclass::int), 8, '0') hex, generate_series(7, 1, -2) i));
           ALTER TABLE filterdecode.resync_1 ALTER top TYPE oid USING 1""", slot.name)
-    assert [(event["op"], event["table"]) for event in slot.read()] == [("insert", "resync_1")]
+    assert [(event["op"], event["table"]) for event in slot.read()] == [
+        ("insert", "resync_1"), ("stale", "resync_1")]
 
 
 @pytest.mark.parametrize("ending", ["commit", "rollback", "savepoint", "cancel", "timeout"])

@@ -26,7 +26,7 @@ def test_only_is_refused_before_a_partitioned_table(db, option):
         db.slot().read(**{option: "ONLY t"})
 
 
-def test_a_later_partition_goes_by_the_columns_named_at_start(db):
+def test_a_later_partition_goes_by_the_names_that_columns_have_then(db):
     db("""CREATE TABLE t (id int, tenant int, other int) PARTITION BY RANGE (id);
           CREATE TABLE early PARTITION OF t FOR VALUES FROM (0) TO (10)""")
     with LiveStream(db.slot(), row_filter="tenant = 7", actions="insert") as stream:
@@ -35,4 +35,6 @@ def test_a_later_partition_goes_by_the_columns_named_at_start(db):
         db("""ALTER TABLE t RENAME tenant TO spare; ALTER TABLE t RENAME other TO tenant;
               CREATE TABLE late PARTITION OF t FOR VALUES FROM (10) TO (20);
               INSERT INTO t VALUES (11, 7, 0), (12, 0, 7)""")
-        assert [event["new"]["id"] for event in stream.transaction()] == [11]
+        stale, insert = stream.transaction()
+        assert (stale["table"], stale["cause"]) == ("early", "rule")
+        assert insert["new"] == {"id": 12, "spare": 0, "tenant": 7}

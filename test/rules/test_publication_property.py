@@ -121,10 +121,14 @@ def queries_of(publications):
 
 
 NAMES = [f"p{number}{half}" for number in range(3) for half in "ab"]
+XID = "SELECT pg_current_xact_id()::xid::text::bigint"
 
 
 def publish(db, rng, identity):
-    """Replaces the publications.  Each comes in two halves that share the actions."""
+    """Replaces the publications, each in two halves that share the actions.
+
+    Returns the transaction that did it, and the SELECT for each name.
+    """
     queries = None
     while queries is None:
         column_list = None if identity == "full" else (
@@ -138,8 +142,7 @@ def publish(db, rng, identity):
         statements += [publication.sql(f"p{number}a", actions[:cut]),
                        publication.sql(f"p{number}b", actions[cut:])]
     statements += [f"CREATE PUBLICATION {name}" for name in NAMES[2 * len(publications):]]
-    db("; ".join(statements))
-    return queries
+    return db.value("; ".join([*statements, XID])), queries
 
 
 def random_values(rng):
@@ -216,6 +219,16 @@ def check_transaction(may_lack_toast, sql, before, events, after):
         assert canonical(replica.rows(name)) == canonical(after[name]), f"{name} after {sql}"
 
 
+def check_redefinition(before, events, after):
+    """Each copy whose rows are now others is stale, and none that neither side has."""
+    assert {event["op"] for event in events} <= {"stale"}
+    told = {f"{event['schema']}.{event['table']}" for event in events}
+    names = before.keys() | after.keys()
+    assert told <= names
+    for name in names - told:
+        assert canonical(before.get(name, [])) == canonical(after.get(name, [])), name
+
+
 @pytest.mark.parametrize("seed", range(6 * SOAK))
 def test_the_copy_equals_the_select_after_every_commit(db, seed):
     rng = random.Random(seed)
@@ -225,13 +238,15 @@ def test_the_copy_equals_the_select_after_every_commit(db, seed):
     slot, history, events = db.slot(), [], []
     options = dict(publications=",".join(NAMES), on_error="skip", include_position="on")
 
+    rows, redefinitions = {}, []
     for _ in range(12):
-        queries = publish(db, rng, identity)
-        rows = results(db, queries)
+        xid, queries = publish(db, rng, identity)
+        before, rows = rows, results(db, queries)
+        redefinitions.append((xid, before, rows))
         for _ in range(10):
             sql = random_transaction(rng)
             may_lack_toast = identity != "full" and ("repeat" in sql or holds_toast(db))
-            xid = db.value(f"BEGIN; {sql}; SELECT pg_current_xact_id()::xid::text::bigint")
+            xid = db.value(f"BEGIN; {sql}; {XID}")
             db("COMMIT" if rng.random() < 0.9 else "ROLLBACK")
             before, rows = rows, results(db, queries)
             history.append((xid, may_lack_toast, sql, before, rows))
@@ -240,10 +255,12 @@ def test_the_copy_equals_the_select_after_every_commit(db, seed):
     events += slot.events(**options)
 
     transactions = by_transaction(events)
+    for xid, before, after in redefinitions:
+        check_redefinition(before, transactions.pop(xid, []), after)
+    seen = Counter(event["op"] for written in transactions.values() for event in written)
     for xid, may_lack_toast, sql, before, after in history:
         check_transaction(may_lack_toast, sql, before, transactions.pop(xid, []), after)
     assert not transactions
-    seen = Counter(event["op"] for event in events)
     assert min(seen["insert"], seen["update"], seen["delete"]) > 5, seen
     assert seen["skipped"] + seen["stale"] < seen["insert"] / 4, seen
 
@@ -260,8 +277,7 @@ def test_publish_and_actions_leave_out_whole_source_operations(db, seed):
     everything = "_".join(ACTIONS) + "s"
     slot, sources = db.slot(), {}
     for action in rng.choices(ACTIONS, [8, 12, 3, 1], k=80):
-        sources[db.value(random_write(rng, action, "plain")
-                         + "; SELECT pg_current_xact_id()::xid::text::bigint")] = action
+        sources[db.value(f"{random_write(rng, action, 'plain')}; {XID}")] = action
 
     whole = slot.peek(publications=everything, include_position="on")
     assert len(whole) > 5

@@ -87,9 +87,12 @@ def test_all_tables_and_schemas_cover_tables_created_later(db):
           CREATE MATERIALIZED VIEW s.stored AS SELECT 5; CREATE SEQUENCE s.n; SELECT nextval('s.n');
           ALTER TABLE a SET SCHEMA s; ALTER TABLE s.b SET SCHEMA public;
           INSERT INTO s.a VALUES (6); INSERT INTO b VALUES (7)""")
-    everything = [("insert", "a", 1), ("insert", "b", 2), ("insert", "a", 6), ("insert", "b", 7)]
+    everything = [("insert", "a", 1), ("insert", "b", 2),
+                  *[("stale", "a")] * 2, *[("stale", "b")] * 2,  # under the old name and the new
+                  ("insert", "a", 6), ("insert", "b", 7)]
     assert brief(slot.peek()) == brief(slot.peek(publications="everything")) == everything
-    assert brief(slot.peek(publications="in_s")) == everything[1:3]
+    assert brief(slot.peek(publications="in_s")) == [
+        ("insert", "b", 2), ("stale", "b"), ("stale", "a"), ("insert", "a", 6)]
 
 
 def test_a_schema_lifts_the_filter_of_a_table_in_it(db):

@@ -148,7 +148,8 @@ def test_leaves_go_by_the_roots_name_and_truncating_one_is_stale(db, rule):
     db("INSERT INTO t VALUES (1, 9), (2, 0); TRUNCATE leaf; TRUNCATE t")
     db("ALTER TABLE t DETACH PARTITION middle; INSERT INTO leaf VALUES (3, 3)")
     assert brief(slot.read(**options), "table", "new") == [
-        ("insert", "t", {"id": 2, "tenant": 0}), ("stale", "t", None), ("truncate", "t", None)]
+        ("insert", "t", {"id": 2, "tenant": 0}), ("stale", "t", None), ("truncate", "t", None),
+        ("stale", "t", None)]  # the stream cannot know that the detached leaf is still empty
 
 
 def test_full_on_the_root_does_not_reach_its_leaves(db, rule):
@@ -179,7 +180,8 @@ def test_children_count_unless_only_is_written(db):
     db("""INSERT INTO t VALUES (1, 'a'); INSERT INTO child VALUES ('hidden', 'b', 2);
           ALTER TABLE child NO INHERIT t; INSERT INTO child VALUES ('', '', 3);
           ALTER TABLE child INHERIT t""")
-    both = [("insert", "t", {"id": 1, "a": "a"}), ("insert", "child", {"id": 2, "a": "b"})]
+    both = [("insert", "t", {"id": 1, "a": "a"}), ("insert", "child", {"id": 2, "a": "b"}),
+            ("stale", "child", None), ("stale", "child", None)]  # it leaves, and comes back
     for options, expected in [({"query": "TABLE t"}, both), ({"views": "whole"}, both),
                               ({"query": "TABLE ONLY t"}, both[:1]),
                               ({"views": "alone"}, both[:1])]:
@@ -212,7 +214,8 @@ def test_a_table_without_the_rules_column_never_sends_more(db):
     for options in {"row_filter": "tenant = 7"}, {"route_by": "tenant"}:
         assert stop(slot, **options).sqlstate == "42703"
         assert brief(slot.peek(on_error="skip", **options), "table") == [
-            ("skipped", "bare"), ("skipped", "t"), ("insert", "t")]
+            ("skipped", "bare"), ("stale", "t"), ("skipped", "t"), ("stale", "t"), ("insert", "t"),
+            ("stale", "bare")]
 
 
 def test_each_kind_of_rule_only_narrows(db):

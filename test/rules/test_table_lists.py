@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.brief import brief, refused
+from harness.brief import brief, refused, with_causes
 from harness.database import Database
 from harness.live import LiveStream
 
@@ -91,22 +91,27 @@ def test_a_bad_list_is_refused(written, option, names, sqlstate, mention):
         written.peek(**{option: names})
 
 
-@pytest.mark.parametrize("names, ddl, table", [
-    ("s.t", "ALTER TABLE s.t RENAME TO u", "s.u"),
-    ("s.t", "DROP TABLE s.t; CREATE TABLE s.t (id int)", "s.t"),
-    ("s.t", "ALTER TABLE s.t RENAME TO old; CREATE TABLE s.t (id int)", "s.t"),
-    ("*.t", "ALTER TABLE s.t RENAME TO u", "s.u"),
-    ("s.*", "ALTER TABLE s.t SET SCHEMA public", "public.t"),
-    ("s.*", "ALTER SCHEMA s RENAME TO z; CREATE TABLE z.late (id int)", "z.late"),
+@pytest.mark.parametrize("names, ddl, table, shown", [
+    ("s.t", "ALTER TABLE s.t RENAME TO u", "s.u",
+     [("stale", "t", "rename"), ("stale", "u", "rename"), ("insert", "u", 1)]),
+    ("s.t", "DROP TABLE s.t; CREATE TABLE s.t (id int)", "s.t",
+     [("stale", "t", "drop"), ("insert", "t", 1)]),
+    ("s.t", "ALTER TABLE s.t RENAME TO old; CREATE TABLE s.t (id int)", "s.t",
+     [("stale", "t", "rename"), ("insert", "t", 1)]),
+    ("*.t", "ALTER TABLE s.t RENAME TO u", "s.u", [("stale", "t", "rename")]),
+    ("s.*", "ALTER TABLE s.t SET SCHEMA public", "public.t", [("stale", "t", "rename")]),
+    ("s.*", "ALTER SCHEMA s RENAME TO z; CREATE TABLE z.late (id int)", "z.late",
+     [("stale", "t", "rename")]),
 ])
-def test_ddl_lifts_neither_an_exclusion_nor_a_rule(db, names, ddl, table):
+def test_what_hides_sticks_and_what_shows_goes_by_name(db, names, ddl, table, shown):
     db("CREATE SCHEMA s; CREATE TABLE s.t (id int); CREATE TABLE other (id int)")
     with LiveStream(db.slot(), exclude_tables=names) as without, \
-            LiveStream(db.slot(), tables=names) as only:
+            LiveStream(db.slot(), tables=f"{names}, other") as only:
         db(ddl)
         db(f"INSERT INTO {table} VALUES (1); INSERT INTO other VALUES (2)")
         assert brief(without.transaction()) == [("insert", "other", 2)]
-        assert brief(only.transaction()) == [("insert", table.split(".")[1], 1)]
+        assert with_causes(only.transaction() + only.transaction()) == [
+            *shown, ("insert", "other", 2)]
 
 
 def test_an_exclusion_covers_changes_made_under_an_earlier_name(db):

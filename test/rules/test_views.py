@@ -34,8 +34,8 @@ def test_a_redefinition_takes_effect_at_its_place(db, slot):
           COMMIT""")
     db("DROP VIEW feeds.v; CREATE VIEW feeds.v AS SELECT id FROM t; INSERT INTO t VALUES (6)")
     assert [new for _, new in brief(slot.read(views="feeds.v"))] == [
-        {"id": 1, "a": "a"}, {"id": 2, "a": "a"}, {"id": 4, "a": "b"}, {"id": 5, "c": "b"},
-        {"id": 6}]
+        {"id": 1, "a": "a"}, {"id": 2, "a": "a"}, "stale", {"id": 4, "a": "b"},
+        "stale", {"id": 5, "c": "b"}, "stale", {"id": 6}]
 
 
 def test_changes_from_before_a_view_existed_give_one_warning(db, slot):
@@ -43,7 +43,7 @@ def test_changes_from_before_a_view_existed_give_one_warning(db, slot):
     db("ALTER TABLE t ADD c int; INSERT INTO t VALUES (2)")
     db("CREATE VIEW late AS SELECT id FROM t")
     db("INSERT INTO t VALUES (3)")
-    assert brief(slot.read(views="late")) == [("public.late", {"id": 3})]
+    assert brief(slot.read(views="late")) == [("public.late", "stale"), ("public.late", {"id": 3})]
     [warning] = db.take_warnings()
     assert "public.late does not exist" in warning
 
@@ -62,17 +62,20 @@ def test_a_lost_view_is_stale_and_silent_until_it_is_valid(db, slot, views, ddl,
                 repair or "CREATE OR REPLACE VIEW feeds.v AS SELECT id, a FROM t",
                 "INSERT INTO t VALUES (3)"):
         db(sql)
-    first, stale, last = [event for event in slot.read(views=views) if event["table"] == "t"]
+    first, lost, back, last = [event for event in slot.read(views=views) if event["table"] == "t"]
     assert (first["key"], last["key"]) == ({"id": 1}, {"id": 3})
-    assert (stale["op"], stale["view"]) == ("stale", "feeds.v") and reason in stale["reason"]
+    for stale in lost, back:
+        assert (stale["op"], stale["view"], stale["cause"]) == ("stale", "feeds.v", "rule")
+    assert reason in lost["reason"]
 
 
 def test_a_view_that_turns_to_another_table_or_loses_its_own_is_stale(db, slot):
     db("CREATE OR REPLACE VIEW feeds.v AS SELECT id, a FROM u")
     db("DROP VIEW feeds.keep; CREATE VIEW feeds.keep AS TABLE t; DROP TABLE u CASCADE")
-    assert sorted((event["op"], event["view"], event["table"])
+    assert sorted((event["view"], event["table"], event["cause"])
                   for event in slot.read(views="feeds.*")) == [
-        ("stale", "feeds.keep", "u"), ("stale", "feeds.v", "t"), ("stale", "feeds.v", "u")]
+        ("feeds.keep", "t", "rule"), ("feeds.keep", "u", "drop"),
+        ("feeds.v", "t", "rule"), ("feeds.v", "u", "drop"), ("feeds.v", "u", "rule")]
 
 
 def test_a_lost_publication_makes_stale_what_views_and_queries_read(db, slot):
@@ -93,7 +96,9 @@ def test_a_lost_publication_makes_stale_what_views_and_queries_read(db, slot):
 def test_a_view_follows_renamed_tables_and_columns(db, slot):
     db("""ALTER TABLE t RENAME a TO c; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME TO w;
           ALTER TABLE u RENAME TO t; INSERT INTO w VALUES (1); INSERT INTO t VALUES (2)""")
-    [event] = slot.read(views="feeds.v")
+    *told, event = slot.read(views="feeds.v")
+    assert [(stale["table"], stale["cause"]) for stale in told] == [
+        ("t", "rename"), ("w", "rename")]
     assert (event["table"], [event["new"]]) == ("w", db.result("TABLE feeds.v"))
 
 
@@ -195,4 +200,4 @@ def test_a_view_dropped_by_a_transaction_older_than_it_is_stale(db, slot):
     db("INSERT INTO t VALUES (2)")
     older("DROP VIEW feeds.young; COMMIT")
     assert [what for view, what in brief(slot.read(views="feeds.*")) if view == "feeds.young"] == [
-        {"id": 2}, "stale"]
+        "stale", {"id": 2}, "stale"]

@@ -110,16 +110,18 @@ def test_a_functions_notices_are_silenced_as_they_may_quote_its_input(db):
 
 
 def test_renames_and_swaps_reveal_nothing(db):
+    """What shows goes by the names at the change, so the marker is always under another."""
     db(SCHEMA + "CREATE TABLE twin (LIKE t INCLUDING ALL)")
     slot = db.slot()
     swap = """ALTER TABLE t RENAME shown TO swapping; ALTER TABLE t RENAME secret TO shown;
               ALTER TABLE t RENAME swapping TO secret"""
-    db(f"""{swap}; INSERT INTO t (id, tenant, secret, shown) VALUES (1, 1, 'one', '{MARKER}');
+    db(f"""{swap}; INSERT INTO t (id, tenant, shown, secret) VALUES (1, 1, 'one', '{MARKER}');
            {swap}; ALTER TABLE t RENAME TO away; ALTER TABLE twin RENAME TO t;
-           INSERT INTO away VALUES (2, 1, 'two', '{MARKER}'), (3, 2, '{MARKER}', '');
+           INSERT INTO away VALUES (2, 1, '{MARKER}', '{MARKER}'), (3, 2, '{MARKER}', '');
            INSERT INTO t VALUES (4, 1, 'four', '{MARKER}'), (5, 2, '{MARKER}', '');
            ALTER TABLE t RENAME TO twin; ALTER TABLE away RENAME TO t""")
     events = slot.read(query="SELECT id, shown FROM t WHERE tenant = 1")
-    assert [(event["table"], event["new"]) for event in events] == [
-        ("t", {"id": 1, "shown": "one"}), ("away", {"id": 2, "shown": "two"}),
-        ("t", {"id": 4, "shown": "four"})]
+    assert MARKER not in str(events)
+    assert [(event["table"], event.get("cause") or event["new"]) for event in events] == [
+        ("t", "rename"), ("t", {"id": 1, "shown": "one"}),
+        ("t", "rename"), ("t", {"id": 4, "shown": "four"}), ("t", "rename")]
