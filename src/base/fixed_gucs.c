@@ -120,6 +120,23 @@ fixed_gucs_push(void)
 	return nest_level;
 }
 
+/* Likewise, for SQL that another session is to run: only names in pg_catalog lack their schema. */
+int
+fixed_gucs_push_qualifying(void)
+{
+	int nest_level = fixed_gucs_push();
+
+	(void) set_config_option("search_path",
+							 "pg_catalog, pg_temp",
+							 PGC_USERSET,
+							 PGC_S_SESSION,
+							 GUC_ACTION_SAVE,
+							 true,
+							 0,
+							 false);
+	return nest_level;
+}
+
 /* Undoes fixed_gucs_push(), and any setting that was saved since. */
 void
 fixed_gucs_pop(int nest_level)

@@ -26,6 +26,7 @@ typedef struct OutputGucs
 extern void fixed_gucs_assign(OutputGucs *saved);
 extern void fixed_gucs_restore(const OutputGucs *saved);
 extern int fixed_gucs_push(void);
+extern int fixed_gucs_push_qualifying(void);
 extern void fixed_gucs_pop(int nest_level);
 
 #endif

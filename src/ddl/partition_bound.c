@@ -176,7 +176,7 @@ deparse(Node *expr, const VisibleColumns *columns)
 {
 	RangeTblEntry *output = makeNode(RangeTblEntry);
 	PlannedStmt *statement = makeNode(PlannedStmt);
-	int settings_level = fixed_gucs_push();
+	int settings_level = fixed_gucs_push_qualifying();
 	char *sql;
 
 	output->rtekind = RTE_VALUES;

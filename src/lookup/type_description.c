@@ -131,7 +131,7 @@ type_describe_with_parts(List *descriptions, Oid type)
 		return descriptions;
 
 	/* Type names depend on search_path. */
-	settings_level = fixed_gucs_push();
+	settings_level = fixed_gucs_push_qualifying();
 	descriptions = append_descriptions(descriptions, type);
 	fixed_gucs_pop(settings_level);
 	return descriptions;

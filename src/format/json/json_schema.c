@@ -87,7 +87,7 @@ static bool
 write_schema_columns(Formatter *self, const SchemaChange *change)
 {
 	StringInfo out = &self->writer->buffer;
-	int settings_level = fixed_gucs_push();
+	int settings_level = fixed_gucs_push_qualifying();
 	int start = open_list(out, "columns");
 	bool complete = true;
 
