@@ -101,3 +101,21 @@ AS 'MODULE_PATHNAME', 'filterdecode_apply_mask'
 LANGUAGE C STABLE STRICT;
 
 COMMENT ON FUNCTION apply_mask IS 'how option masks calls a keyed function; SQL cannot call it';
+
+-- Statistics
+
+CREATE FUNCTION read_stats()
+RETURNS TABLE (slot name, relation text, sent bigint, filtered bigint, skipped bigint,
+               stale_since timestamptz, stale_reason text)
+AS 'MODULE_PATHNAME', 'filterdecode_read_stats'
+LANGUAGE C VOLATILE;
+
+COMMENT ON FUNCTION read_stats IS 'the rows of view stats';
+
+CREATE VIEW stats AS SELECT * FROM read_stats();
+
+COMMENT ON VIEW stats IS 'what each slot has sent of each table, and whether that copy is stale';
+
+REVOKE ALL ON FUNCTION read_stats FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION read_stats TO pg_monitor;
+GRANT SELECT ON stats TO pg_monitor;

@@ -66,6 +66,7 @@ open_output(void *arg)
 	startup_check_tables(&output->env);
 	MemoryContextSwitchTo(output->context);
 	MemoryContextReset(output->env.row_context);
+	output->stats = stats_create(ctx, walsender_has_socket(writer));
 	decoder->output = output;
 }
 
@@ -95,10 +96,7 @@ create_decoder(LogicalDecodingContext *ctx)
 	return decoder;
 }
 
-/*
- * Creating a slot takes no options and sends nothing, so it has no decoder.
- * There is no shutdown callback, as all state is in the context's memory.
- */
+/* Creating a slot takes no options and sends nothing, so it has no decoder. */
 static void
 on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_init)
 {
@@ -117,6 +115,16 @@ on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_in
 	options->output_type = output && !(output->format->features & FORMAT_LINES)
 							   ? OUTPUT_PLUGIN_BINARY_OUTPUT
 							   : OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
+}
+
+/* Stores the statistics.  There is nothing to free, as all state is in the context's memory. */
+static void
+on_shutdown(LogicalDecodingContext *ctx)
+{
+	const Decoder *decoder = ctx->output_plugin_private;
+
+	if (decoder != NULL)
+		stats_finish(decoder->output->stats);
 }
 
 /* Returns true to drop the changes that came from this replication origin. */
@@ -173,6 +181,8 @@ advance_to_change(Decoder *decoder, ReorderBufferChange *change)
 {
 	decoder->output->subtransaction = change->txn;
 	decoder->output->formatter->subtransaction = change->txn->xid;
+	if (unlikely(decoder->output->in_progress))
+		stats_enter_subtransaction(decoder->output->stats, change->txn->xid);
 	advance_to_lsn(decoder, change->lsn);
 }
 
@@ -243,6 +253,8 @@ decode_row(Decoder *decoder, Oid relid, Action action, HeapTuple old_tuple, Heap
 	plan = plan_cache_get(decoder->plans, relid);
 	if (plan != NULL && (plan->actions & ACTION_BIT(action)))
 		send_tuples(decoder->output, plan, action, old_tuple, new_tuple);
+	else if (plan != NULL)
+		output_counts(decoder->output, plan->rules[0])->filtered++;
 }
 
 /* Handles an INSERT, UPDATE or DELETE, of a committed or a streamed transaction. */
@@ -315,6 +327,7 @@ on_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr commit_
 	/* Before the commit is sent, so that lag tracking covers it. */
 	OutputPluginUpdateProgress(ctx, decoder->output->begin_pending);
 	output_commit(decoder->output, commit_lsn);
+	stats_commit(decoder->output->stats, txn);
 	leave_row_context(previous);
 }
 
@@ -376,6 +389,7 @@ decode_txn_step(LogicalDecodingContext *ctx, const TxnStep *step)
 	}
 	track_txn_step(decoder->ddl, step);
 	output_txn_step(decoder->output, step);
+	stats_txn_step(decoder->output->stats, step);
 	leave_row_context(previous);
 }
 
@@ -453,6 +467,7 @@ void
 _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 {
 	callbacks->startup_cb = on_startup;
+	callbacks->shutdown_cb = on_shutdown;
 	callbacks->filter_by_origin_cb = on_filter_by_origin;
 	callbacks->begin_cb = on_begin;
 	callbacks->change_cb = on_change;

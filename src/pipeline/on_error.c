@@ -98,12 +98,15 @@ on_error_reject(OutputState *output, const TablePlan *plan, const RulePlan *rule
 					 (output->format->features & FORMAT_TOLERATES_NO_IDENTITY);
 
 	Assert(problem->sqlstate != 0 && problem->reason != NULL);
+	output->row_is_accounted = true;
 	if (output->options->on_error == ON_ERROR_STOP && !tolerated)
 	{
 		if (!output->in_progress || !deferred_error_exists(output->subtransaction))
 			report_rejection(ERROR, output, plan, rule, action, problem);
+		return;
 	}
-	else if (output->format->notice == NULL)
+	stats_skipped(output->stats, &rule->shape, problem->reason);
+	if (output->format->notice == NULL)
 		report_rejection(WARNING, output, plan, rule, action, problem);
 	else
 	{

@@ -102,6 +102,7 @@ output_stale(OutputState *output, const Notice *notice)
 	const char *cause = stale_cause_names[notice->cause];
 
 	Assert(notice->kind == NOTICE_STALE && cause != NULL);
+	stats_stale(output->stats, notice);
 	if (output->format->notice != NULL)
 	{
 		output_ensure_begun(output);

@@ -17,6 +17,8 @@ typedef struct OutputState
 	MemoryContext context;
 	MemoryContext rule_context; /* reset between the rules of one row */
 	HTAB *sent_types; /* see send_type.c; NULL until one is sent */
+	StreamStats *stats; /* NULL for rows that do not come from the WAL */
+	bool row_is_accounted; /* the change in hand has given an event or been rejected */
 
 	ReorderBufferTXN *txn; /* NULL for rows that do not come from the WAL */
 	XLogRecPtr lsn; /* of the change in hand */
@@ -44,6 +46,13 @@ output_stale_notice(const Shape *shape, StaleCause cause, const char *reason)
 					shape->view_name,
 					.cause = cause,
 					.reason = reason};
+}
+
+/* The counts of a rule's table in the transaction being sent.  There must be a slot. */
+static inline RowCounts *
+output_counts(OutputState *output, RulePlan *rule)
+{
+	return stats_counts(output->stats, &rule->stats, &rule->shape);
 }
 
 /* BEGIN waits for something to send, so that an empty transaction is silent. */

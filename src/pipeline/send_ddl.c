@@ -173,6 +173,7 @@ void
 send_ddl_schemas(OutputState *output, List *changes, List *changed_types)
 {
 	List *described = NIL;
+	List *schemas = NIL;
 	ListCell *cell;
 
 	foreach (cell, changed_types)
@@ -181,6 +182,9 @@ send_ddl_schemas(OutputState *output, List *changes, List *changed_types)
 	foreach (cell, changes)
 		if (((CopyChange *) lfirst(cell))->schema != NULL)
 			described = lappend(described, lfirst(cell));
+	foreach (cell, described)
+		schemas = lappend(schemas, ((CopyChange *) lfirst(cell))->schema);
+	stats_schema_changes(output->stats, schemas);
 	list_sort(described, compare_depths);
 	foreach (cell, described)
 	{
@@ -246,6 +250,14 @@ send_rewritten_rows(OutputState *output, const TablePlan *plan, const Reload *re
 	MemoryContextSwitchTo(previous);
 }
 
+/* Ends the staleness of a leaf's tables if every one of their views is reloaded. */
+static void
+note_reloaded_views(OutputState *output, const TablePlan *plan, const Reload *reload)
+{
+	for (int i = 0; i < plan->nrules && list_length(reload->copies) == plan->nrules; i++)
+		stats_reloaded(output->stats, &plan->rules[i]->shape);
+}
+
 /* Sends a truncate for the copies that are reloaded, and then their rows.  Resets the row context.
  */
 void
@@ -271,6 +283,8 @@ send_ddl_reloads(OutputState *output, TablePlanCache *plans, List *changes, DdlT
 						 change->names[AFTER]->name,
 						 .view_name = change->copy->key.view_name};
 		truncation.shapes = lappend(truncation.shapes, shape);
+		if (shape->view_name == NULL)
+			stats_reloaded(output->stats, shape);
 		foreach (leaf, change->rewritten_leaves)
 		{
 			bool found;
@@ -287,6 +301,10 @@ send_ddl_reloads(OutputState *output, TablePlanCache *plans, List *changes, DdlT
 
 	output_ensure_begun(output);
 	output->format->truncate(output->formatter, &truncation);
+	foreach (cell, reloads)
+		note_reloaded_views(output,
+							plan_cache_get(plans, ((Reload *) lfirst(cell))->leaf),
+							lfirst(cell));
 	foreach (cell, reloads)
 		send_rewritten_rows(output,
 							plan_cache_get(plans, ((Reload *) lfirst(cell))->leaf),

@@ -186,6 +186,9 @@ send_event(SendRowState *state, EventKind kind, const Cell *old_row, const Cell 
 	if (likely(error == NULL))
 	{
 		format->after_row(output->formatter, &state->event);
+		output->row_is_accounted = true;
+		if (output->stats != NULL)
+			output_counts(output, state->rule)->sent++;
 		return true;
 	}
 
@@ -329,9 +332,12 @@ send_row(OutputState *output, const TablePlan *plan, const Change *change)
 	int count = send_row_find_rules(output, plan, change, &found);
 
 	CHECK_FOR_INTERRUPTS();
+	output->row_is_accounted = false;
 	if (likely(count == 1))
 		send_row_by_rule(output, plan, plan->rules[found ? found[0] : 0], change);
 	else
 		for (int i = 0; i < count; i++)
 			send_row_by_one_of_many(output, plan, plan->rules[found ? found[i] : i], change);
+	if (!output->row_is_accounted && output->stats != NULL)
+		output_counts(output, plan->rules[0])->filtered++;
 }

@@ -146,6 +146,22 @@ empty_copies(TruncateState *state, List *plans, bool under_own_name)
 	}
 }
 
+/* Notes that a resync ends its tables' staleness, unless it goes on to fail for a copy. */
+static void
+note_reloaded(TruncateState *state, List *plans)
+{
+	ListCell *cell;
+
+	foreach (cell, plans)
+	{
+		const TablePlan *plan = lfirst(cell);
+
+		for (int i = 0; i < plan->nrules; i++)
+			if (sorted_oids_contain(state->relids, plan->rules[i]->shape.relid))
+				stats_reloaded(state->output->stats, &plan->rules[i]->shape);
+	}
+}
+
 /* The plans of those of the tables that are streamed. */
 static List *
 streamed_plans(TablePlanCache *cache, List *relids)
@@ -174,6 +190,9 @@ send_truncate(OutputState *output, TablePlanCache *cache, List *relids, Truncati
 						   truncation};
 	ListCell *cell;
 	TransactionId xid = concurrent_abort_suspend();
+
+	if (truncation.resync)
+		note_reloaded(&state, plans);
 
 	/* A root speaks for its partitions, wherever it is in the list. */
 	empty_copies(&state, plans, true);

@@ -33,6 +33,7 @@
 #include "utils/wait_event.h"
 
 #include "pipeline/walsender_write.h"
+#include "stats/stats_timer.h"
 
 /* OutputPluginWrite() then waits for a slow client, and reads its replies. */
 #define MAX_QUEUED_BYTES (120 * 1024)
@@ -85,7 +86,7 @@ put_message(char type, const char *data, size_t length)
 static bool
 try_flush_leaves_data(void)
 {
-	return pq_flush_if_writable() == 0 && pq_is_send_pending();
+	return server_methods->flush_if_writable() == 0 && pq_is_send_pending();
 }
 
 /* Waits a short while for the socket to take more, and returns whether it does. */
@@ -128,6 +129,14 @@ flush_within_timeout(void)
 	return true;
 }
 
+/* Stands in for pq_flush_if_writable(), which an idle walsender calls whenever it wakes. */
+static int
+flush_if_writable(void)
+{
+	stats_timer_check();
+	return server_methods->flush_if_writable();
+}
+
 /* Stands in for pq_flush(). */
 static int
 flush_messages(void)
@@ -137,6 +146,9 @@ flush_messages(void)
 		notice_is_unsent = try_flush_leaves_data();
 		return 0;
 	}
+
+	/* An error is sent before the slot is released, and nothing of ours runs in between. */
+	stats_timer_flush();
 
 	/* The server's flush then fails, and treats the connection as lost. */
 	if (!flush_within_timeout())
@@ -154,6 +166,7 @@ flush_messages(void)
 static void
 update_progress(LogicalDecodingContext *ctx, XLogRecPtr lsn, TransactionId xid, bool skipped_xact)
 {
+	stats_timer_check();
 	server_update_progress(ctx, lsn, xid, skipped_xact);
 	while (unlikely(notice_is_unsent) && !ctx->end_xact)
 	{
@@ -184,6 +197,7 @@ install_nonblocking_methods(LogicalDecodingContext *ctx)
 	nonblocking_methods.putmessage = put_message;
 	nonblocking_methods.putmessage_noblock = put_without_blocking;
 	nonblocking_methods.flush = flush_messages;
+	nonblocking_methods.flush_if_writable = flush_if_writable;
 	last_message_is_notice = notice_is_unsent = false;
 
 	on_reset->func = restore_server_methods;
@@ -206,6 +220,13 @@ walsender_writer_create(LogicalDecodingContext *ctx)
 	if (writer->has_socket)
 		install_nonblocking_methods(ctx);
 	return writer;
+}
+
+/* Is the slot being streamed, as opposed to read by an SQL function? */
+bool
+walsender_has_socket(const WalSndWriter *writer)
+{
+	return writer->has_socket;
 }
 
 /* Is the client pg_recvlogical?  It ends each message with a newline, so it can take batches. */

@@ -10,6 +10,7 @@
 typedef struct WalSndWriter WalSndWriter;
 
 extern WalSndWriter *walsender_writer_create(LogicalDecodingContext *ctx);
+extern bool walsender_has_socket(const WalSndWriter *writer);
 extern bool walsender_serves_pg_recvlogical(const WalSndWriter *writer);
 extern void walsender_write(void *arg, const char *data, int length, bool positioned);
 

@@ -248,6 +248,7 @@ rule_plan_rename(const PlanEnv *env, const RulePlan *shared, const RuleMatch *ma
 	rule.requested = match->rule.requested;
 
 	*plan = *shared;
+	plan->stats = (StatsRef){0};
 	plan->rule = rule_copy(&rule);
 	name_shape(&plan->shape, plan->rule);
 	env->options->format->prepare(env->formatter, &plan->shape);

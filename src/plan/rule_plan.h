@@ -9,6 +9,7 @@
 #include "format/format.h"
 #include "rowfilter.h"
 #include "rules/rule_match.h"
+#include "stats/stats_delta.h"
 
 /* Where a plan's rows come from. */
 typedef enum PlanPurpose
@@ -36,6 +37,7 @@ typedef struct RulePlan
 	ErrorData *compile_error; /* if set, the rule rejects every change */
 	Problem *problems[NUM_ACTIONS]; /* what rejects every such change */
 	Shape shape; /* has only its names after a compile error */
+	StatsRef stats; /* of the shape's table */
 
 	/* The rest is valid only without a compile error. */
 	int catch_flags; /* for evaluating it; 0 if that cannot fail */
