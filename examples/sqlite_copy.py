@@ -7,6 +7,7 @@ the files are. It can be killed at any moment.
 
 import argparse
 import contextlib
+import functools
 import select
 import sqlite3
 import sys
@@ -18,7 +19,7 @@ import psycopg2
 import psycopg2.errors
 import psycopg2.extras
 
-from sqlite_store import Store, parse_event, quote
+from sqlite_store import Event, Store, parse_event, quote
 
 Options = list[tuple[str, str]]
 
@@ -28,6 +29,17 @@ ROWS_PER_FETCH = 5000
 
 # A lost connection, a restart, a slot that is still in use, a table rewritten during the load.
 PASSING_SQLSTATES = ("08", "57P", "53300", "55006", "40001")
+
+# check() lists leaves. Unless the event names one, they go by the name of an ancestor.
+OTHER_TABLES = """
+    WITH own AS (SELECT to_regclass(format('%%I.%%I', %(schema)s, %(table)s)) AS own),
+         leaves AS (SELECT relation::regclass AS leaf FROM filterdecode.check(VARIADIC %(options)s)
+                    WHERE view = %(view)s)
+    SELECT DISTINCT nspname, relname
+    FROM own, leaves, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE c.oid = CASE WHEN own IN (TABLE leaves) THEN leaf
+                       ELSE coalesce(pg_partition_root(leaf), leaf) END
+      AND (own = leaf OR own IN (SELECT pg_partition_ancestors(leaf))) IS NOT TRUE"""
 
 
 def say(text: str, end: str = "\n") -> None:
@@ -43,6 +55,18 @@ def connect(dsn: str) -> "contextlib.closing[Any]":
     return contextlib.closing(psycopg2.connect(
         dsn, client_encoding="UTF8",
         connection_factory=psycopg2.extras.LogicalReplicationConnection))
+
+
+def flatten(options: Options) -> list[str]:
+    return [part for option in options for part in option]
+
+
+def other_tables(dsn: str, options: Options, event: Event) -> list[Event]:
+    """The tables that an event's view reads, besides the event's own."""
+    with connect(dsn) as source:
+        cursor = source.cursor()
+        cursor.execute(OTHER_TABLES, {**event, "options": flatten(options)})
+        return [{"schema": schema, "table": table} for schema, table in cursor]
 
 
 def create_slot(stream: Any, slot: str, store: Store) -> int:
@@ -63,7 +87,7 @@ def create_slot(stream: Any, slot: str, store: Store) -> int:
 
 
 def load(stream: Any, slot: str, options: Options, store: Store) -> None:
-    arguments = [part for option in options for part in option]
+    arguments = flatten(options)
 
     # A mistake in the options should not leave a slot behind.
     stream.execute("SELECT filterdecode.check(VARIADIC %s)", [arguments])
@@ -125,7 +149,8 @@ def run(dsn: str, slot: str, options: Options, store: Store, once: bool) -> None
             load(stream, slot, options, store)
         stream.execute("IDENTIFY_SYSTEM")
         present = parse_lsn(stream.fetchone()[2])
-        stream.start_replication_expert(start_command(slot, options + [("batch", "on")]))
+        stream.start_replication_expert(
+            start_command(slot, options + [("batch", "on"), ("include-schema", "on")]))
         follow(stream, store, present if once else float("inf"))
 
 
@@ -149,12 +174,13 @@ def main() -> None:
                         action="append", default=[], help="an option of the plugin")
     parser.add_argument("--once", action="store_true", help="stop after catching up")
     args = parser.parse_args()
+    options = args.options + [("format", "json")]
+    find_others = functools.partial(other_tables, args.dsn, options)
 
     while True:
         try:
-            with contextlib.closing(Store(args.folder)) as store:
-                return run(args.dsn, args.slot, args.options + [("format", "json")], store,
-                           args.once)
+            with contextlib.closing(Store(args.folder, find_others)) as store:
+                return run(args.dsn, args.slot, options, store, args.once)
         except psycopg2.Error as error:
             if not is_passing(error, args.once):
                 sys.exit(str(error).strip())

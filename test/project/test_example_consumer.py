@@ -20,11 +20,16 @@ PROGRAM = Path(__file__).resolve().parents[2] / "examples" / "sqlite_copy.py"
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, tenant int, note text);"
 FULL = "ALTER TABLE t REPLICA IDENTITY FULL;"
 QUERY = "SELECT id, note FROM t WHERE tenant = 1"
+FAMILY = TABLE + """CREATE TABLE c (PRIMARY KEY (id)) INHERITS (t);
+    CREATE VIEW v AS SELECT id, note FROM t;
+    INSERT INTO t VALUES (1, 1, 'parent'), (2, 1, 'parent');
+    INSERT INTO c VALUES (1, 1, 'child'), (2, 1, 'child');"""
+RELEASE_1_0_0 = "f57c9db"
 
 
 class Consumer:
-    def __init__(self, dsn, slot, folder):
-        self.command = [sys.executable, "-B", PROGRAM, dsn, slot, folder]
+    def __init__(self, dsn, slot, folder, program=PROGRAM):
+        self.command = [sys.executable, "-B", program, dsn, slot, folder]
         self.slot = slot
         self.folder = folder
 
@@ -57,13 +62,30 @@ class Consumer:
         return sorted(filter(None, copies))
 
     def stale(self):
-        return self.select("SELECT name FROM stale")
+        return self.select("SELECT name FROM stale ORDER BY 1")
+
+    def has(self, db, relation):
+        """Is the copy of a table or view exact, and not listed as stale?"""
+        return (self.select(f'SELECT * FROM "public.{relation}" ORDER BY 1, 2'), self.stale()) == (
+            db(f"TABLE {relation} ORDER BY 1, 2"), [])
 
 
 @pytest.fixture
 def consumer(db, tmp_path):
     db("CREATE EXTENSION filterdecode")
     return Consumer(db.dsn(), f"{db.name}_copy", tmp_path / "copy")
+
+
+@pytest.fixture
+def old_consumer(db, consumer, tmp_path):
+    """The example of 1.0.0, on the same slot and folder."""
+    for name in "sqlite_copy.py", "sqlite_store.py":
+        source = subprocess.run(["git", "show", f"{RELEASE_1_0_0}:examples/{name}"],
+                                cwd=PROGRAM.parent, capture_output=True)
+        if source.returncode != 0:
+            pytest.skip("this checkout lacks the history of 1.0.0")
+        (tmp_path / name).write_bytes(source.stdout)
+    return Consumer(db.dsn(), consumer.slot, consumer.folder, tmp_path / "sqlite_copy.py")
 
 
 def test_killed_at_random_under_concurrent_writers(db, consumer):
@@ -141,7 +163,8 @@ def test_upsert_unchanged_truncate_and_being_told(db, consumer):
 
     for change, reason in [
             ("UPDATE t SET tenant = 1 WHERE id = 4", "the copy does not have"),
-            ("ALTER TABLE t ADD more int DEFAULT 7; INSERT INTO t VALUES (6, 1)", "old rows"),
+            ("CREATE TYPE mood AS ENUM ('a'); ALTER TABLE t ADD m mood DEFAULT 'a';"
+             "INSERT INTO t VALUES (6, 1); ALTER TYPE mood RENAME VALUE 'a' TO 'b'", "type"),
             ("ALTER TABLE t REPLICA IDENTITY NOTHING; DELETE FROM t WHERE id = 6", "skipped")]:
         db(change)
         assert reason in consumer.catch_up(**options)
@@ -150,6 +173,101 @@ def test_upsert_unchanged_truncate_and_being_told(db, consumer):
     consumer.catch_up(**options)
     assert consumer.stale() == []
     assert consumer.select() == db(options["query"] + " ORDER BY id")
+
+
+def test_a_views_tables_are_changed_one_by_one(db, consumer):
+    db(FAMILY)
+    consumer.catch_up(views="v")
+    for change in [
+            "UPDATE c SET note = 'changed' WHERE id = 1; DELETE FROM c WHERE id = 2",
+            "TRUNCATE c",
+            "INSERT INTO c VALUES (2, 1, 'c'); TRUNCATE ONLY t; INSERT INTO t VALUES (2, 1, '')",
+            f"SELECT filterdecode.resync('{consumer.slot}', 'c')",
+            "ALTER VIEW v RENAME note TO remark",
+            "ALTER TABLE c RENAME TO d; UPDATE d SET note = 'renamed'",
+            "ALTER TABLE d NO INHERIT t",
+            "CREATE TABLE e (PRIMARY KEY (id)) INHERITS (t); INSERT INTO e VALUES (2, 1, 'new')",
+            "DROP TABLE e"]:
+        db(change)
+        assert consumer.catch_up(views="v") == "", change
+        assert consumer.has(db, "v"), change
+
+
+def test_a_view_is_stale_until_each_of_its_tables_is_resynced(db, consumer):
+    db(FAMILY)
+    consumer.catch_up(views="v")
+    db("CREATE OR REPLACE VIEW v AS SELECT id, note FROM t WHERE id = 2")
+    resync(Slot(db, consumer.slot), "c")
+    assert "filter has changed" in consumer.catch_up(views="v")
+    assert consumer.stale() == [("public.v",), ("public.v from public.t",)]
+    resync(Slot(db, consumer.slot), "t")
+    consumer.catch_up(views="v")
+    assert consumer.has(db, "v")
+
+
+def test_a_view_of_more_tables_than_sqlite_unites_at_once(db, consumer):
+    db("CREATE TABLE t (a int, b int); CREATE VIEW v AS TABLE t;" + "".join(
+        f"CREATE TABLE c{n} () INHERITS (t); INSERT INTO c{n} VALUES ({n});" for n in range(501)))
+    consumer.catch_up(views="v")
+    assert consumer.has(db, "v")
+
+
+def test_migrations_need_no_resync(db, consumer):
+    db(TABLE + FULL + "INSERT INTO t VALUES (1, 1, 'a'), (2, 2, 'b')")
+    consumer.catch_up(**{"route-by": "tenant"})
+    for migration in [
+            "ALTER TABLE t ADD plan text DEFAULT 'free', ADD empty int",
+            "ALTER TABLE t RENAME note TO x; ALTER TABLE t RENAME plan TO note",
+            "ALTER TABLE t ALTER id TYPE bigint USING id * 10, DROP x",
+            "ALTER TABLE t RENAME TO old; CREATE TABLE t (LIKE old);" + FULL
+            + "INSERT INTO t (id, tenant) SELECT 7, tenant FROM old",
+            "DROP TABLE t; ALTER TABLE old RENAME TO t; UPDATE t SET empty = 1"]:
+        db(migration)
+        assert consumer.catch_up(**{"route-by": "tenant"}) == "", migration
+        assert consumer.routes() == [db("SELECT * FROM t WHERE tenant = %s", n) for n in (1, 2)]
+
+
+def test_being_stale_follows_a_rename_and_ends_with_the_table(db, consumer):
+    db("""CREATE TABLE t (id int) PARTITION BY LIST (id);
+          CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+          CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2);
+          CREATE PUBLICATION p FOR ALL TABLES WITH (publish_via_partition_root)""")
+    consumer.catch_up(publications="p")
+    for change, stale in [("DROP TABLE one", [("public.t",)]),
+                          ("ALTER TABLE t RENAME TO u", [("public.u",)]), ("DROP TABLE u", [])]:
+        db(change)
+        consumer.catch_up(publications="p")
+        assert consumer.stale() == stale
+    assert consumer.select("SELECT name FROM sqlite_master WHERE name LIKE '%public%'") == []
+
+
+@pytest.mark.parametrize("relation, options", [
+    ("t", {"tables": "t"}), ("v", {"views": "v"}), ("parted", {"views": "parted"})])
+def test_files_of_1_0_0_go_on(db, consumer, old_consumer, relation, options):
+    db(TABLE + """CREATE TABLE p (LIKE t INCLUDING ALL) PARTITION BY LIST (id);
+        CREATE TABLE one PARTITION OF p FOR VALUES IN (1); CREATE TABLE rest PARTITION OF p DEFAULT;
+        CREATE VIEW v AS SELECT id, note FROM t; CREATE VIEW parted AS TABLE p;
+        INSERT INTO t VALUES (1, 1, 'a'), (2, 1, 'b'), (3, 1, 'c'); INSERT INTO p TABLE t""")
+    old_consumer.catch_up(**options)
+    for change in ["UPDATE {0} SET note = 'x' WHERE id = 1; DELETE FROM {0} WHERE id = 2",
+                   "ALTER TABLE {0} ADD more int DEFAULT 7",
+                   "TRUNCATE {0}; INSERT INTO {0} VALUES (4)"]:
+        db(f"{change.format('t')}; {change.format('p')}")
+        assert consumer.catch_up(**options) == ""
+        assert consumer.has(db, relation)
+
+
+def test_a_view_of_several_tables_from_1_0_0_is_stale_until_resynced(db, consumer, old_consumer):
+    db(FAMILY)
+    old_consumer.catch_up(views="v")
+    db("TRUNCATE c")
+    assert "public.v from public.t needs a resync" in consumer.catch_up(views="v")
+    resync(Slot(db, consumer.slot), "c")
+    consumer.catch_up(views="v")
+    assert consumer.stale() == [("public.v",), ("public.v from public.t",)]
+    resync(Slot(db, consumer.slot), "t")
+    consumer.catch_up(views="v")
+    assert consumer.has(db, "v")
 
 
 def test_values_keep_every_digit(db, consumer):
