@@ -449,6 +449,6 @@ copy_changes_note_tables(const Comparison *comparison)
 		TxnTable *table = ddl_txn_table(comparison->txn, relid);
 
 		table->empty = is_empty(comparison, relid) || has_become_empty(comparison, relid);
-		table->touched |= ddl_scope_history(comparison->scope, relid) != NULL;
+		table->touched |= ddl_scope_changes(comparison->scope, relid);
 	}
 }

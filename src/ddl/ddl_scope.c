@@ -41,6 +41,15 @@ ddl_scope_history(const DdlScope *scope, Oid relid)
 	return scope->histories ? hash_search(scope->histories, &relid, HASH_FIND, NULL) : NULL;
 }
 
+/* Do the commands change the relation itself, and so have it locked? */
+bool
+ddl_scope_changes(const DdlScope *scope, Oid relid)
+{
+	const RelationHistory *history = ddl_scope_history(scope, relid);
+
+	return history != NULL && history->changed;
+}
+
 /* Is the table compared under all its rules? */
 bool
 ddl_scope_has_table(const DdlScope *scope, Oid relid)
@@ -318,7 +327,7 @@ collect_tables(ScopeBuilder *builder)
 	ListCell *cell;
 
 	foreach (cell, subtrees)
-		scope->reaches_unlocked |= ddl_scope_history(scope, lfirst_oid(cell)) == NULL;
+		scope->reaches_unlocked |= !ddl_scope_changes(scope, lfirst_oid(cell));
 	scope->tables = list_concat(scope->tables, subtrees);
 	foreach (cell, builder->txn->notes.rewritten)
 		scope->tables = lappend_oid(scope->tables, ((TxnTable *) lfirst(cell))->relid);
