@@ -133,7 +133,7 @@ diff_leaf(CopyJudge *judge, const PartPair *pair)
 	bool conveyed =
 		judge->conveys && merge_fills(judge, &diff, pair->parts[AFTER]->definition->visible.count);
 
-	if (!conveyed && diff.conveyable.cause == STALE_RENAME)
+	if (!conveyed && !rel_names_equal(pair->parts[BEFORE]->named, pair->parts[AFTER]->named))
 		staleness_add(&staleness, diff.conveyable);
 	staleness_add(&staleness, diff.unconveyed);
 	if (!conveyed)

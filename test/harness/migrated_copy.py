@@ -55,14 +55,10 @@ class MigratedCopies:
                 old = found[0]
                 rows.remove(old)
             else:
-                self._require_telling(event)
+                rows.append({**wanted, "no row for": event["op"]})  # only stale can excuse it
         if "new" in event:
             kept = {name: old.get(name) for name in event.get("unchanged", [])}
             rows.append({**kept, **event["new"]})
-
-    def _require_telling(self, event: Event) -> None:
-        """A row that does not fit spoils the copy, so that only a stale event can excuse it."""
-        self._held(event).append({"no row for": event["op"]})
 
     def _change_schema(self, event: Event) -> None:
         assert self.with_schemas

@@ -31,7 +31,7 @@ CREATE PUBLICATION chosen FOR TABLE pub.a WHERE (k = 0), pub.p
 """
 QUERY = "SELECT id, k, day, shout(note), m FROM pub.q WHERE k = 1"
 MASKS = """*.id = value; *.k = value; *.day = value; *.note = value; *.c* = value;
-           *.secret = fake_email(value); *.cm* = scramble(value)"""
+           *.secret = fake_email(value); *.x* = scramble(value)"""
 HIDDEN_COLUMN = "SECRET-COLUMN"
 HIDDEN_ROW = "SECRET-ROW"
 DAYS = 4
@@ -56,7 +56,7 @@ STREAMED_TABLES = """FROM pg_class c, format('pub.%I', relname) name
       AND relpersistence = 'p' AND relname <> 'hid'"""
 MASKED_COLUMNS = r"""(SELECT string_agg(format('%s AS %I', CASE
         WHEN attname = 'secret' THEN 'filterdecode.fake_email(secret)'
-        WHEN attname LIKE 'cm%' THEN format('filterdecode.scramble(%I)', attname)
+        WHEN attname LIKE 'x%' THEN format('filterdecode.scramble(%I)', attname)
         WHEN attname ~ '^(id|k|day|note|c.*)$' THEN attname::text ELSE 'NULL' END, attname), ', ')
     FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)"""
 TABLES = {"tables": "pub.*", "exclude_tables": "pub.hid"}
@@ -172,7 +172,7 @@ class Migrations:
                AND attname ~ '^c[0-9]' ORDER BY 1""") or ["none"], k=2)
         return f"ALTER TABLE {table} " + self.rng.choice([
             f"ADD {new} int", f"ADD {new} int DEFAULT 7", f"ADD {new} mood DEFAULT 'm2'",
-            f"ADD cm{new} text DEFAULT 'masked'", f"ADD {new} serial",
+            f"ADD x{next(self._numbers)} text DEFAULT 'masked'", f"ADD {new} serial",
             f"ADD {new} text DEFAULT 'x'; CLUSTER {table} USING {self._key(lane, table)}",
             f"DROP {old}", f"RENAME {old} TO {new}", f"ALTER {old} TYPE text",
             f"RENAME {old} TO {new}; ALTER TABLE {table} RENAME {other} TO {old}",
