@@ -318,6 +318,18 @@ add_ancestors(DdlScope *scope)
 	scope->tables = sorted_oids(scope->tables);
 }
 
+/* OIDs of the database's tables, logged or not. */
+static List *
+all_table_oids(void)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, rel_list_tables_with_unlogged())
+		relids = lappend_oid(relids, ((RelationName *) lfirst(cell))->relid);
+	return relids;
+}
+
 /* Completes the list of tables. */
 static void
 collect_tables(ScopeBuilder *builder)
@@ -331,8 +343,8 @@ collect_tables(ScopeBuilder *builder)
 	scope->tables = list_concat(scope->tables, subtrees);
 	foreach (cell, builder->txn->notes.rewritten)
 		scope->tables = lappend_oid(scope->tables, ((TxnTable *) lfirst(cell))->relid);
-	foreach (cell, builder->all_tables ? rel_list_tables_with_unlogged() : NIL)
-		scope->tables = lappend_oid(scope->tables, ((RelationName *) lfirst(cell))->relid);
+	if (builder->all_tables)
+		scope->tables = list_concat(scope->tables, all_table_oids());
 	add_ancestors(scope);
 }
 
@@ -370,10 +382,10 @@ ddl_scope_of_notes(const PlanEnv *env, DdlTxn *txn, CommandId after, Oid extra_t
 
 /*
  * The scope of what others have committed since an earlier snapshot of the
- * transaction.  It concerns only the tables that the transaction had changed by then.
+ * transaction: for all tables, or for those that the transaction had changed by then.
  */
 DdlScope *
-ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier)
+ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier, bool all_tables)
 {
 	DdlScope *scope = palloc0(sizeof(DdlScope));
 
@@ -382,7 +394,8 @@ ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier)
 	scope->before.xmax = earlier->xmax;
 	scope->before.xcnt = earlier->xcnt;
 	scope->before.xip = earlier->xip;
-	scope->tables = sorted_oids(ddl_txn_touched_tables(txn));
+	scope->tables = sorted_oids(all_tables ? all_table_oids() : ddl_txn_touched_tables(txn));
 	scope->all_rules = scope->is_overlap = true;
+	scope->is_beneath_own = all_tables;
 	return scope;
 }

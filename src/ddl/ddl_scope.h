@@ -27,11 +27,13 @@ typedef struct DdlScope
 	List *uninvalidated; /* those of the tables whose plans the server has not outdated */
 	bool reaches_unlocked; /* the change may concern tables that its transaction has not locked */
 	bool is_overlap; /* it is another transaction's */
+	bool is_beneath_own; /* and this one's own DDL applies to what it has added */
 } DdlScope;
 
 extern DdlScope *ddl_scope_of_notes(const PlanEnv *env, DdlTxn *txn, CommandId after,
 									Oid extra_table);
-extern DdlScope *ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier);
+extern DdlScope *ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier,
+									  bool all_tables);
 extern const RelationHistory *ddl_scope_history(const DdlScope *scope, Oid relid);
 extern bool ddl_scope_changes(const DdlScope *scope, Oid relid);
 extern bool ddl_scope_has_table(const DdlScope *scope, Oid relid);

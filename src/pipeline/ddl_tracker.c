@@ -8,7 +8,8 @@
  * schemas.  So a transaction can overlap another that changes its rules.  The
  * server's caches then hold definitions from its future, which we empty.  And its
  * earlier rows reach the consumer after that was told to reload, but under the old
- * rule, so the copies that they are for are stale once more.
+ * rule, so the copies that they are for are stale once more.  The other way round,
+ * such a change also applies to the tables that others add before it commits.
  *
  * All of this follows from the WAL, and none from where the connection began.
  */
@@ -21,8 +22,7 @@
 #include "lookup/concurrent_abort.h"
 #include "pipeline/ddl_tracker.h"
 
-/* A block of a streamed transaction settles its DDL for good if it has touched this many relations.
- */
+/* A streamed block that has touched more relations than this settles its DDL for good. */
 #define MAX_UNSETTLED_RELATIONS 256
 
 struct TrackedTxn
@@ -33,6 +33,8 @@ struct TrackedTxn
 	SnapshotData snapshot; /* has the commits that it saw there */
 	bool watches_commits; /* it may overlap a change of its rules */
 	bool reaches_unlocked; /* it makes such a change */
+	bool concerns_all; /* one that can concern any table */
+	SnapshotData compared; /* if so, has the commits that its last comparison saw */
 
 	/* Only for a transaction that is streamed in progress, and may yet abort. */
 	bool is_streamed;
@@ -97,19 +99,19 @@ is_overlapping(const DdlTracker *tracker, const TrackedTxn *tracked)
 	return tracked->position < tracker->unlocked_change;
 }
 
-/* Remembers which commits the present snapshot sees. */
+/* Remembers in "saved" which commits the present snapshot sees. */
 static void
-save_commits(TrackedTxn *tracked)
+save_commits(TrackedTxn *tracked, SnapshotData *saved)
 {
 	const SnapshotData *present = time_travel_present();
 	size_t size = present->xcnt * sizeof(TransactionId);
 
-	if (tracked->snapshot.xip != NULL)
-		pfree(tracked->snapshot.xip);
-	tracked->snapshot = *present;
-	tracked->snapshot.xip = MemoryContextAlloc(tracked->ddl->context, size);
+	if (saved->xip != NULL)
+		pfree(saved->xip);
+	*saved = *present;
+	saved->xip = MemoryContextAlloc(tracked->ddl->context, size);
 	if (size > 0)
-		memcpy(tracked->snapshot.xip, present->xip, size);
+		memcpy(saved->xip, present->xip, size);
 }
 
 /* The state of a streamed transaction, or NULL. */
@@ -136,7 +138,7 @@ track(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
 	*tracked = (TrackedTxn){ddl, txn, txn->first_lsn, .is_streamed = is_streamed};
 	tracked->watches_commits = is_streamed || is_overlapping(tracker, tracked);
 	if (tracked->watches_commits)
-		save_commits(tracked);
+		save_commits(tracked, &tracked->snapshot);
 	if (is_streamed)
 		tracked->last_context =
 			AllocSetContextCreate(ddl->context, "filterdecode last notices", ALLOCSET_SMALL_SIZES);
@@ -288,7 +290,7 @@ pass_commits(DdlTracker *tracker)
 	if (is_overlapping(tracker, tracked))
 	{
 		ComparisonRun run = begin_comparison(tracker);
-		DdlScope *scope = ddl_scope_of_overlap(tracked->ddl, &tracked->snapshot);
+		DdlScope *scope = ddl_scope_of_overlap(tracked->ddl, &tracked->snapshot, false);
 
 		deliver(tracker, ddl_report(&tracker->reporter, tracked->ddl, scope, true));
 		end_comparison(tracker, run);
@@ -297,7 +299,32 @@ pass_commits(DdlTracker *tracker)
 		if (!trusts_caches(tracker->reporter.output))
 			empty_caches(tracker);
 	}
-	save_commits(tracked);
+	save_commits(tracked, &tracked->snapshot);
+}
+
+/* Have others committed DDL that the transaction's own may apply to, unknown to its comparison? */
+static bool
+has_outdated_comparison(const TrackedTxn *tracked)
+{
+	return tracked->concerns_all &&
+		   !time_travel_same_commits(&tracked->compared, time_travel_present());
+}
+
+/* If so, reports the copies that they have changed as stale. */
+static void
+complete_comparison(DdlTracker *tracker)
+{
+	TrackedTxn *tracked = tracker->current;
+	ComparisonRun run;
+	DdlScope *scope;
+
+	if (!has_outdated_comparison(tracked))
+		return;
+	run = begin_comparison(tracker);
+	scope = ddl_scope_of_overlap(tracked->ddl, &tracked->compared, true);
+	deliver(tracker, ddl_report(&tracker->reporter, tracked->ddl, scope, true));
+	end_comparison(tracker, run);
+	save_commits(tracked, &tracked->compared);
 }
 
 /* Reports the noted commands up to a curcid, and one more table if that is valid. */
@@ -317,6 +344,11 @@ compare_commands(DdlTracker *tracker, CommandId after, Oid extra_table, bool is_
 	notices = ddl_report(reporter, tracked->ddl, scope, is_final);
 	tracked->reaches_unlocked |= scope->reaches_unlocked;
 	tracked->displaces |= scope->displaced != NIL;
+	if (is_final && scope->all_rules && !tracked->concerns_all)
+	{
+		tracked->concerns_all = true;
+		save_commits(tracked, &tracked->compared);
+	}
 
 	tracked->last_notices = NIL;
 	tracked->last_compared = after;
@@ -355,6 +387,7 @@ advance(DdlTracker *tracker, XLogRecPtr lsn, Oid extra_table)
 			pass_commits(tracker);
 		if (has_ddl)
 		{
+			complete_comparison(tracker);
 			compare_commands(tracker, present, extra_table, true);
 			ddl_txn_clear_notes(tracked->ddl, present);
 		}
@@ -412,6 +445,7 @@ ddl_tracker_end(DdlTracker *tracker)
 	if (can_read_catalogs(tracked))
 	{
 		advance(tracker, tracker->reporter.ctx->reader->ReadRecPtr, InvalidOid);
+		complete_comparison(tracker);
 		tracker->caches_are_behind = false;
 	}
 	untrack(tracker, tracked, true);
@@ -433,7 +467,13 @@ compare_end_of_block(void *arg)
 				   hash_get_num_entries(notes->relations) > MAX_UNSETTLED_RELATIONS;
 
 	if (sees_new_commits(tracked))
+	{
 		pass_commits(tracker);
+
+		/* What is unsettled can apply to the tables that they have added. */
+		tracked->last_compared = tracked->ddl->compared_at;
+	}
+	complete_comparison(tracker);
 	if (latest <= tracked->last_compared)
 		return;
 	compare_commands(tracker, latest, InvalidOid, settles);
@@ -451,8 +491,8 @@ ddl_tracker_stop_block(DdlTracker *tracker)
 
 	if (tracked != NULL && can_read_catalogs(tracked))
 	{
-		bool has_news =
-			tracked->ddl->notes.latest > tracked->last_compared || sees_new_commits(tracked);
+		bool has_news = tracked->ddl->notes.latest > tracked->last_compared ||
+						sees_new_commits(tracked) || has_outdated_comparison(tracked);
 
 		/* Half a command, or an aborted subtransaction, can leave the catalogs unreadable. */
 		if (has_news &&
