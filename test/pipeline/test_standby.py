@@ -106,3 +106,17 @@ def test_a_failover_slot_carries_on_after_promotion_with_nothing_lost(shop, stan
     shop.assert_copies_equal_views()
     assert shop.consumer.repeats > 0
     work(shop, resync=True)
+
+
+@pytest.mark.skipif(MAJOR < 16, reason="a standby can decode from 16")
+def test_a_standby_reports_ddl_as_its_primary_does(shop, standby):
+    ask(shop.source, "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1)")
+    create_slot_on_standby(shop, standby, "ddl")
+    ask(shop.source, "SELECT pg_create_logical_replication_slot('ddl', 'filterdecode')")
+    for ddl in "ADD plan text DEFAULT 'free'", "ALTER v TYPE bigint USING v * 2", "SET UNLOGGED":
+        ask(shop.source, f"ALTER TABLE t {ddl}")
+    peek = """SELECT data FROM pg_logical_slot_peek_changes('ddl', NULL, NULL, 'tables', 'public.t',
+              'include-schema', 'on', 'missing-ok', 'on')"""
+    expected = ask(shop.source, peek)
+    assert all(f'"op":"{op}"' in str(expected) for op in ("schema", "insert", "stale"))
+    wait_until(lambda: ask(standby, peek) == expected, "the same events on the standby")

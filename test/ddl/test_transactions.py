@@ -1,0 +1,111 @@
+"""DDL in transactions that overlap, are streamed in progress, or are prepared."""
+
+import re
+
+import pytest
+
+from harness.brief import brief, with_causes
+
+FILL = "INSERT INTO filler SELECT generate_series(1, 3000)"
+STREAMING = {"proto_version": 3, "streaming": "on"}
+
+
+def stale_warnings(slot, **options):
+    """Consumes in the pgoutput format, and returns the tables that it warns of."""
+    slot.session.take_warnings()
+    slot.messages("get_binary", options)
+    return re.findall(r'"public\.(\w+)" is stale', "".join(slot.session.take_warnings()))
+
+
+def test_an_open_transaction_is_masked_from_when_its_view_is_replaced(db):
+    db("CREATE TABLE t (id int, email text); CREATE VIEW v AS SELECT id, email FROM t")
+    slot, writer = db.slot(), db.session()
+    writer("BEGIN; INSERT INTO t VALUES (1, 'before')")
+    db("CREATE OR REPLACE VIEW v AS SELECT id, 'masked'::text AS email FROM t")
+    writer("INSERT INTO t VALUES (2, 'after'); COMMIT")
+    assert with_causes(slot.read(views="v")) == [
+        ("stale", "t", "column"), ("insert", "t", 1, "before"), ("stale", "t", "overlap"),
+        ("insert", "t", 2, "masked")]
+
+
+def test_a_write_that_overlaps_harmless_ddl_gives_no_stale(db):
+    db("CREATE TABLE t (id int); CREATE VIEW v AS SELECT id FROM t")
+    slot, writer = db.slot(), db.session()
+    writer("BEGIN; INSERT INTO t VALUES (1)")
+    db("CREATE OR REPLACE VIEW v AS SELECT id FROM t; CREATE FUNCTION f() RETURNS int RETURN 1")
+    writer("COMMIT")
+    assert brief(slot.read(views="v")) == [("insert", "t", 1)]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("first, meanwhile, rule", [
+    ("ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'",
+     "CREATE TABLE u AS SELECT 'sad'::mood", {}),
+    ("ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'",
+     "ALTER TABLE t ADD m mood; INSERT INTO t VALUES (1, 'sad')", {}),
+    ("ALTER PUBLICATION pub ADD TABLES IN SCHEMA public",
+     "CREATE TABLE u AS SELECT 1", {"publications": "pub"}),
+])
+def test_ddl_is_reported_for_a_table_that_comes_before_its_commit(db, first, meanwhile, rule,
+                                                                  streamed):
+    db("CREATE TYPE mood AS ENUM ('sad'); CREATE PUBLICATION pub;"
+       "CREATE TABLE t (id int); CREATE TABLE filler (id int)")
+    slot = db.slot().through(db.session(options="-c logical_decoding_work_mem=64kB"))
+    options = {**rule, **(STREAMING if streamed else {"proto_version": 1})}
+    migration = db.session()
+    migration(f"BEGIN; {first}; {FILL}")
+    db(meanwhile)
+    assert stale_warnings(slot, **options) == []
+    migration("COMMIT")
+    assert meanwhile.split()[2] in stale_warnings(slot, **options)
+
+
+@pytest.mark.parametrize("ending, expected", [
+    ("COMMIT", ["t"]),
+    (f"{FILL}; COMMIT", ["t"]),
+    ("ROLLBACK", []),
+    (f"ROLLBACK TO before_ddl; {FILL}; COMMIT", []),
+])
+def test_a_streamed_transaction_is_reported_if_and_when_it_commits(db, ending, expected):
+    db("CREATE TABLE t (id int); CREATE TABLE filler (id int)")
+    slot = db.slot().through(db.session(options="-c logical_decoding_work_mem=64kB"))
+    migration = db.session()
+    migration(f"BEGIN; {FILL}; SAVEPOINT before_ddl; ALTER TABLE t ADD n int DEFAULT 1; {FILL}")
+    db("SELECT txid_current(), pg_logical_emit_message(true, 'flush', '')")
+    assert stale_warnings(slot, **STREAMING) == []
+    migration(ending)
+    db("SELECT txid_current(), pg_logical_emit_message(true, 'flush', '')")
+    assert stale_warnings(slot, **STREAMING) == expected
+
+
+@pytest.mark.parametrize("fill", ["SELECT", FILL])
+def test_a_prepared_transaction_is_reported_at_its_prepare(db, fill):
+    db("CREATE TABLE t (id int); CREATE TABLE filler (id int)")
+    slot = db.slot(two_phase=True).through(db.session(options="-c logical_decoding_work_mem=64kB"))
+    db(f"BEGIN; {fill}; ALTER TABLE t ADD n int DEFAULT 1; PREPARE TRANSACTION 'ddl'")
+    assert stale_warnings(slot, **STREAMING, two_phase="on") == ["t"]
+    db("COMMIT PREPARED 'ddl'")
+
+
+def test_a_prepared_write_is_stale_again_if_its_rule_changes_before_it_commits(db):
+    db("CREATE TABLE t (id int); CREATE VIEW v AS SELECT id FROM t")
+    slot = db.slot(two_phase=True)
+    db("BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION 'write'")
+    db("CREATE OR REPLACE VIEW v AS SELECT id FROM t WHERE id > 1")
+    db("COMMIT PREPARED 'write'")
+    assert stale_warnings(slot, views="v", proto_version=3, two_phase="on") == ["t", "t"]
+
+
+def test_the_comparison_takes_no_lock(db):
+    db("""CREATE TYPE addr AS (city text);
+          CREATE TABLE p (id int, a addr) PARTITION BY RANGE (id);
+          CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (10);
+          CREATE TABLE p2 PARTITION OF p DEFAULT; INSERT INTO p VALUES (1), (11)""")
+    slot = db.slot().through(db.session(options="-c lock_timeout=1"))
+    for ddl in ("ALTER TABLE p ADD b addr DEFAULT ROW('Oslo')", "ALTER TABLE p DETACH PARTITION p1",
+                "ALTER TABLE p ADD n serial"):
+        db(ddl)
+    expected = slot.peek(include_schema="on", tables="p")
+    db.session()("BEGIN; LOCK p, p1; ALTER TYPE addr ADD ATTRIBUTE zip int")
+    assert slot.peek(include_schema="on", tables="p") == expected
+    assert {"schema", "stale", "truncate", "insert"} <= {event["op"] for event in expected}
