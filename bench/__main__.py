@@ -16,6 +16,7 @@ from harness.server import BINDIR, PLUGINS, Server
 from bench import chart, perf, report
 from bench.contenders import Contender
 from bench.measure import Failure
+from bench.migrations import MIGRATIONS
 from bench.race import Race
 from bench.report import Result
 from bench.studies import STUDIES, Study
@@ -24,7 +25,7 @@ from bench.workloads import WORKLOADS, Workload
 ROOT = Path(__file__).resolve().parent.parent
 LIBRARIES = Path(subprocess.check_output([BINDIR / "pg_config", "--pkglibdir"], text=True).strip())
 
-JOBS: list[Workload | Study] = [*WORKLOADS, *STUDIES]
+JOBS: list[Workload | Study] = [*WORKLOADS, *STUDIES, *MIGRATIONS]
 CONTENDERS = sorted({each.name for workload in WORKLOADS for each in workload.contenders})
 CHARTED = ("bulk", "oltp", "text")
 
@@ -38,6 +39,7 @@ SETTINGS = {
     "checkpoint_timeout": "1h",
     "max_parallel_workers_per_gather": 0,
     "jit": "off",
+    "max_locks_per_transaction": 1024,
 }
 
 

@@ -116,6 +116,14 @@ def many_tables(db: Database, rows: int) -> None:
                    " FROM generate_series(%1$s0, %1$s9) i")
 
 
+def temporary_tables(db: Database, rows: int) -> None:
+    """Each transaction makes a temporary table, and inserts one order."""
+    db("CREATE TABLE orders (id bigint PRIMARY KEY, ref text)")
+    start_reading_here(db)
+    in_transactions(db, "CREATE TEMP TABLE scratch (id int, note text) ON COMMIT DROP;"
+                        f"INSERT INTO orders VALUES (low, '{MARK}' || low)", 1, rows, 1)
+
+
 def vacuumed(db: Database, rows: int) -> None:
     """For the SQL functions, which read the table and not the WAL."""
     db("CREATE EXTENSION filterdecode")

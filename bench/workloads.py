@@ -119,6 +119,12 @@ WORKLOADS = [
         "tables", "inserts of two columns, ten into each of many tables", 100_000,
         data.many_tables, RIVALS, AHEAD),
     Workload(
+        "temp-tables", "inserts, each in a transaction that makes a temporary table", 3_000,
+        data.temporary_tables,
+        [OURS, ours("filterdecode-query", query="SELECT id, ref FROM orders WHERE id > 0",
+                    include_schema="on"), PGOUTPUT],
+        [Within("pgoutput", 2), Within("pgoutput", 2, who="filterdecode-query")]),
+    Workload(
         "sql", "inserts, read with pg_logical_slot_get_binary_changes()", 100_000, Orders(),
         [rival.but(through_sql=True) for rival in RIVALS], AHEAD),
     Workload(
