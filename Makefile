@@ -73,6 +73,8 @@ install-stand-in:
 uninstall-stand-in:
 	rm -f $(foreach link,$(STAND_IN_LINKS),'$(STAND_IN)/$(link)')
 	test ! -d '$(STAND_IN)' || rmdir '$(STAND_IN)'
+
+include $(here)client/client.mk
 endif
 
 .PHONY: $(SCRIPTED)

@@ -1,0 +1,133 @@
+/*
+ * finish.c
+ *		filterdecode finish: the cut-over, once the application has stopped writing.
+ *
+ * Until its last commit on the target it changes nothing that "copy" could not go
+ * on from, so a refusal costs nothing.
+ */
+#include "postgres_fe.h"
+
+#include "common/logging.h"
+
+#include "base/clock.h"
+#include "base/quote.h"
+#include "commands/existing_copy.h"
+#include "postgres/sequences.h"
+#include "postgres/state.h"
+#include "postgres/sync.h"
+#include "postgres/upkeep.h"
+#include "source/feed.h"
+
+/* For how many milliseconds the source must be quiet before the cut-over is even begun. */
+#define QUIET_TIME 1000
+
+/* Says why the cut-over is refused, and returns false. */
+static bool
+refuse(const char *reason, const char *hint)
+{
+	pg_log_error("%s", reason);
+	pg_log_error_hint("%s", hint);
+	return false;
+}
+
+/* Refuses because of writes. */
+static bool
+refuse_writes(const char *reason)
+{
+	return refuse(
+		reason,
+		"Stop the application, and run \"filterdecode finish\" again. The copy goes on as it was.");
+}
+
+/* Has nothing been written to these SourceTables since the target's position, committed or not? */
+static bool
+is_quiet(const PgTarget *target, Follower *follower, List tables)
+{
+	List leaves = {0};
+	const char *written;
+
+	foreach (const SourceTable, table, tables)
+		foreach (const char, leaf, table->leaves)
+			list_append(&leaves, leaf);
+
+	/* In this order, a transaction that commits meanwhile is seen by one of the two. */
+	written = db_value(target->source->db,
+					   "SELECT relation::regclass FROM pg_locks WHERE mode = 'RowExclusiveLock'"
+					   " AND relation = ANY ($1) AND database ="
+					   " (SELECT oid FROM pg_database WHERE datname = current_database())",
+					   array_text(leaves));
+	if (written != NULL)
+		return refuse_writes(
+			pool_printf("writes are still arriving: an open transaction has written to %s",
+						written));
+	return follow_is_quiet(follower) || refuse_writes("writes are still arriving");
+}
+
+/* Brings the target up to date with a quiet source, and makes it a database of its own. */
+static bool
+cut_over(PgTarget *target, Follower *follower)
+{
+	Source *source = target->source;
+	Snapshot *snapshot;
+	const Schema *schema;
+	int64 transactions;
+
+	if (!upkeep_now(target, follower))
+		return refuse_writes("a migration is under way");
+	transactions = follow_transactions(follower);
+	follow_stop(follower);
+	clock_sleep(QUIET_TIME);
+	if (!is_quiet(target, follower, describe_tables(source, source->db)))
+		return false;
+
+	snapshot = snapshot_take(source);
+	snapshot_lock(snapshot, snapshot->tables);
+	follow_to_snapshot(follower, snapshot);
+	if (follow_transactions(follower) != transactions)
+		return refuse_writes("writes are still arriving");
+	schema = schema_read(target, snapshot->db, snapshot->tables);
+
+	pg_target_begin(target);
+	if (verify_tables(target, snapshot).count > 0)
+		return refuse(
+			"the copy differs from the rule's result",
+			"Run \"filterdecode verify --repair\", and then \"filterdecode finish\" again.");
+	if (!sync_schema(target, schema, SYNC_FINISH))
+		fail(.kind = FAILURE_RESTART, .message = "the copy needs a repair");
+	schema_report_differences(target, schema);
+	sequences_copy(target, true);
+	if (!is_quiet(target, follower, snapshot->tables))
+		return false;
+	state_set_phase(target, PHASE_ENDED);
+	db_exec(target->db, "COMMIT");
+	return true;
+}
+
+/* A session of "filterdecode finish". */
+void
+command_finish(void *arg)
+{
+	Invocation *invocation = arg;
+	PgTarget *target = copy_connect(invocation);
+
+	state_lock_for_a_while(target);
+	copy_identify(invocation, target);
+	if (target->state.phase != PHASE_ENDED)
+	{
+		Pool *pool;
+
+		copy_require_loaded(target);
+		feed_use_options(target->source, target->state.options);
+		copy_reopen(target, false);
+		pool = pool_push();
+		if (!cut_over(target, follow_create(target->source, &target->base)))
+		{
+			invocation->status = EXIT_DIFFERENT;
+			return;
+		}
+		pool_pop(pool);
+	}
+	copy_end(target);
+	pg_log_info("finished: the target is on its own, and slot \"%s\" is dropped",
+				target->source->slot);
+}

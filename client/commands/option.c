@@ -1,0 +1,85 @@
+/*
+ * option.c
+ *		The argument of -o.
+ */
+#include "postgres_fe.h"
+
+#include "mb/pg_wchar.h"
+
+#include "base/failure.h"
+#include "commands/option.h"
+
+/* Reads a file of UTF-8 text.  The plugin copes with a byte order mark and with CRLF. */
+static char *
+read_file(const char *path)
+{
+	StringInfo text = pool_string();
+	FILE *file = fopen(path, PG_BINARY_R);
+	char buffer[8192];
+	size_t length;
+	int valid;
+	int line = 1;
+
+	while (file != NULL && (length = fread(buffer, 1, sizeof(buffer), file)) > 0)
+		appendBinaryStringInfo(text, buffer, length);
+	if (file == NULL || ferror(file) || fclose(file) != 0)
+		fail(.message = pool_printf("could not read file \"%s\": %m", path));
+
+	/* A zero byte, as in UTF-16, counts as invalid.  It would cut the rule short. */
+	if ((valid = pg_encoding_verifymbstr(PG_UTF8, text->data, text->len)) == text->len)
+		return text->data;
+	for (int i = 0; i < valid; i++)
+		line += text->data[i] == '\n';
+	fail(.message = pool_printf("line %d of file \"%s\" is not UTF-8 text", line, path),
+		 .hint = "Save the file with the encoding UTF-8.");
+}
+
+/* Appends the name and the value of "name=value", "name=@file" or a bare "name". */
+void
+option_parse(List *options, const char *argument)
+{
+	char *name = pool_strdup(argument);
+	char *value = strchr(name, '=');
+
+	if (value != NULL)
+		*value++ = '\0';
+
+	/* The plugin takes these for the same, and so must we when we look for one. */
+	for (char *c = name; *c != '\0'; c++)
+		*c = *c == '_' ? '-' : pg_ascii_tolower(*c);
+	list_append(options, name);
+	list_append(options, value == NULL ? "on" : value[0] == '@' ? read_file(value + 1) : value);
+}
+
+/* Fails for an option that has no place in the rule of a copy. */
+void
+option_require_rule(List options)
+{
+	static const char *const ours[] = {"batch",
+									   "big-numbers",
+									   "feed",
+									   "format",
+									   "format-version",
+									   "include-position",
+									   "include-relations",
+									   "include-schema",
+									   "messages",
+									   "on-error",
+									   "proto-version",
+									   "route-truncate",
+									   "values"};
+
+	for (int i = 0; i < options.count; i += 2)
+	{
+		const char *name = options.items[i];
+
+		for (size_t j = 0; j < lengthof(ours); j++)
+			if (strcmp(name, ours[j]) == 0)
+				fail(.message = pool_printf("option \"%s\" is the program's to set", name),
+					 .hint =
+						 "Leave it out. With -o, give only what says which rows and columns to copy.");
+		if (strcmp(name, "origin") == 0 && pg_strcasecmp(options.items[i + 1], "any") != 0)
+			fail(.message = "option \"origin\" leaves out some changes",
+				 .detail = "A copy can equal the rule's result only if it gets every change.");
+	}
+}

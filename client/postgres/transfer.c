@@ -1,0 +1,109 @@
+/*
+ * transfer.c
+ *		Pours a table's rows from a snapshot into a COPY on the target.
+ */
+#include "postgres_fe.h"
+
+#include "base/progress.h"
+#include "base/quote.h"
+#include "postgres/transfer.h"
+
+#define COPY_CHUNK_SIZE 32768
+
+/* A transfer under way. */
+typedef struct Pouring
+{
+	Transfer *transfer;
+	const Json **values;
+	StringInfo data;
+	int64 reported; /* as progress */
+} Pouring;
+
+/* Reports that so many rows are done. */
+static void
+report_progress(Pouring *pouring, int64 rows)
+{
+	rows = Min(rows, pouring->transfer->estimate);
+	progress_add(rows - pouring->reported);
+	pouring->reported = rows;
+}
+
+/* A RowReceiver that makes a line of COPY. */
+static void
+pour_row(void *arg, const Event *event)
+{
+	Pouring *pouring = arg;
+	Transfer *transfer = pouring->transfer;
+	const Table *table = transfer->table;
+	int start = pouring->data->len;
+
+	if (!table_match_row(table, event->new_row, pouring->values))
+		fail(.kind = FAILURE_TRANSIENT,
+			 .message = pool_printf("the columns of %s changed while it was read",
+									name_label(table->name)));
+	for (int i = 0; i < table->ncolumns; i++)
+	{
+		const Json *value = pouring->values[i];
+
+		if (transfer->with_generated || table->columns[i].generated == NULL)
+			copy_append_value(pouring->data, value ? value->text : NULL, value ? value->length : 0);
+	}
+	copy_end_line(pouring->data, start);
+	transfer->rows++;
+	if (pouring->data->len >= COPY_CHUNK_SIZE)
+	{
+		db_copy_put(transfer->to, pouring->data);
+		report_progress(pouring, transfer->rows);
+	}
+}
+
+/* Starts the COPY, and sends all rows but the last few. */
+static Pouring
+pour(Transfer *transfer)
+{
+	Pouring pouring = {transfer,
+					   pool_alloc(transfer->table->ncolumns * sizeof(Json *)),
+					   pool_string()};
+
+	transfer->rows = 0;
+	db_exec(transfer->to, "%s", transfer->copy);
+	snapshot_read(transfer->snapshot,
+				  transfer->from,
+				  transfer->source,
+				  transfer->leaves,
+				  pour_row,
+				  &pouring);
+	report_progress(&pouring, transfer->estimate);
+	return pouring;
+}
+
+/* Ends the COPY, which is when the target says whether it has refused a row. */
+static void
+end_copy(void *arg)
+{
+	const Pouring *pouring = arg;
+
+	db_copy_end(pouring->transfer->to, pouring->data);
+}
+
+/* Transfers the rows. */
+void
+transfer_rows(Transfer *transfer)
+{
+	Pouring pouring = pour(transfer);
+
+	end_copy(&pouring);
+}
+
+/* Likewise, but returns false if a row violates a constraint.  The caller must then roll back. */
+bool
+transfer_try(Transfer *transfer)
+{
+	Pouring pouring = pour(transfer);
+
+	if (attempt(end_copy, &pouring))
+		return true;
+	if (!failure_has_sqlstate("23"))
+		failure_raise(&failure);
+	return false;
+}

@@ -1,0 +1,43 @@
+/*
+ * source.h
+ *		The database that is copied, and the slot that serves the copy.
+ */
+#ifndef FILTERDECODE_SOURCE_H
+#define FILTERDECODE_SOURCE_H
+
+#include "access/xlogdefs.h"
+
+#include "base/db.h"
+
+typedef struct Source
+{
+	Endpoint *endpoint;
+	Db *db; /* an ordinary connection, for short statements */
+	const char *slot; /* also the feed's name */
+	List rule; /* the options that say what is copied, as names and values in turn */
+	List options; /* those to pass to the plugin to get that rule */
+} Source;
+
+typedef struct Slot
+{
+	bool exists;
+	bool is_ours; /* of this plugin and this database */
+	bool is_lost; /* the WAL that it needs is gone */
+	bool is_active;
+	XLogRecPtr confirmed;
+} Slot;
+
+extern Source *source_connect(Endpoint *endpoint);
+extern const char *source_system(const Source *source);
+extern const char *source_timeline(const Source *source);
+extern const char *source_database_oid(const Source *source);
+extern void source_install_extension(const Source *source);
+extern XLogRecPtr source_current_position(const Source *source);
+extern XLogRecPtr source_flushed_position(const Source *source);
+extern XLogRecPtr source_reachable_position(const Source *source);
+extern Slot source_slot(const Source *source);
+extern XLogRecPtr source_create_slot(const Source *source);
+extern void source_await_slot(const Source *source);
+extern void source_drop_slot(const Source *source);
+
+#endif
