@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.database import Database
+from harness.program import Copy
+
 
 @pytest.mark.parametrize("name", ["pgoutput", "wal2json", "filterdecode"])
 def test_a_stand_in_is_a_relative_link_to_the_plugin(server, name):
@@ -21,3 +24,17 @@ def test_the_extension_can_be_created_and_called(db):
     db("CREATE EXTENSION filterdecode; CREATE TABLE t (id int PRIMARY KEY)")
 
     assert db("SELECT status FROM filterdecode.check('tables', 't')") == [("ok",)]
+
+
+def test_the_program_makes_a_copy(db):
+    db("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+
+    with Database(db.server) as target:
+        Copy(db, target).once()
+        assert target.column("TABLE t") == [1]
+
+
+def test_the_program_has_a_manual_page(server):
+    pages = subprocess.check_output([server.bindir / "pg_config", "--mandir"], text=True).strip()
+
+    assert (Path(pages) / "man1" / "filterdecode.1").is_file()

@@ -1,0 +1,107 @@
+"""Values arrive exactly by every path, whatever either database's settings are."""
+
+import random
+
+import pytest
+
+from harness.database import Database
+from harness.program import Copy
+from harness.soak import amount
+
+VALUES = {
+    "text": ["", "\\N", "\\.", "NULL", " a\tb\r\nc\\ \"d\" 'e' \x01\x7f é€😀 ", "x" * 70000],
+    "varchar(3)": ["ab "], "char(4)": ["a"], '"char"': ["", "\\377"], "name": ["N n"],
+    "bytea": ["", "\\x005c0aff"], "bool": ["t"], "bit(3)": ["101"], "varbit": ["", "1"],
+    "int8": ["-9223372036854775808"], "numeric": ["1.0", "1.00", "NaN", "-Infinity", "1e-40"],
+    "float4": ["-0", "1.17549435e-38"],
+    "float8": ["0.1", "5e-324", "NaN", "1.7976931348623157e308"],
+    "money": ["-1234.56"], "date": ["0044-03-15 BC", "infinity", "2026-01-02"],
+    "timestamptz": ["1850-01-01 00:00:00.000001+00"], "timetz": ["24:00:00-11:30"],
+    "interval": ["-1 year +2 days -00:00:03.5", "-1 day -01:00:00"],
+    "json": ['{ "a" : 1, "a":"\\u0041" }', "null"], "jsonb": ["null", '{"a": [1.50, "\\\\"]}'],
+    "xml": ["a <b/>"], "int[]": ["[0:1]={7,8}", "{{1},{NULL}}", "{}"],
+    "text[]": ['{"NULL",NULL,"a\\\\b"}'], "box[]": ["{(1,1),(0,0);(2,2),(1,1)}"],
+    "point": ["(0.1,-0)"], "inet": ["10.0.0.1/8"], "tsvector": ["'a''b':1A"],
+    "tstzrange": ["empty", "[2026-01-01,)"], "int4multirange": ["{[1,2),[5,6)}"],
+    "pg_lsn": ["1/A"], "pair": ["(,)", '("","(")'], "wide": ["a"], "hstore": ['a=>NULL, "\\""=>""'],
+}
+HOSTILE = {"DateStyle": "'SQL, DMY'", "IntervalStyle": "sql_standard",
+           "TimeZone": "'Asia/Kathmandu'",
+           "extra_float_digits": "-5", "bytea_output": "escape", "xmloption": "document",
+           "array_nulls": "off", "standard_conforming_strings": "off", "search_path": "nowhere",
+           "quote_all_identifiers": "on", "default_transaction_isolation": "serializable",
+           "idle_in_transaction_session_timeout": "1", "client_encoding": "LATIN1"}
+
+
+def test_every_type_by_load_insert_update_delete_and_repair(copy):
+    copy.source("""CREATE EXTENSION hstore; CREATE TYPE pair AS (a text, b text);
+                   CREATE TYPE wide AS ENUM ('a', 'b');
+                   CREATE FUNCTION wrong(text) RETURNS wide RETURN 'b'::wide;
+                   CREATE CAST (text AS wide) WITH FUNCTION wrong""")
+    columns = ", ".join(f"c{n} {type}" for n, type in enumerate(VALUES))
+    copy.source(f"""CREATE TABLE keyed (id serial PRIMARY KEY, {columns});
+                    CREATE TABLE keyless (id int, {columns});
+                    ALTER TABLE keyless REPLICA IDENTITY FULL""")
+
+    def insert():
+        for n, values in enumerate(VALUES.values()):
+            for value in values:
+                copy.source(f"INSERT INTO keyed (c{n}) VALUES (%s);"
+                            f"INSERT INTO keyless (c{n}) VALUES (%s)", value, value)
+
+    for db in copy.source, copy.target:
+        for name, value in HOSTILE.items():
+            db(f"ALTER DATABASE {db.name} SET {name} = {value}")
+    insert()
+    copy.once()
+    copy.assert_equal()
+
+    for change in [insert,
+                   lambda: copy.source("UPDATE keyed SET c1 = 'u'; UPDATE keyless SET id = 1"),
+                   lambda: copy.source("UPDATE keyed SET id = -id; DELETE FROM keyless"),
+                   insert]:
+        change()
+        assert copy.once() == ""
+        copy.assert_equal()
+
+    copy.target("DELETE FROM keyed WHERE id > 0")
+    copy.run("verify", "--repair")
+    copy.assert_equal()
+
+
+@pytest.mark.parametrize("encodings", [("LATIN1", "UTF8"), ("UTF8", "LATIN1")])
+def test_other_encodings(server, encodings):
+    with Database(server, encodings[0]) as source, Database(server, encodings[1]) as target:
+        copy = Copy(source, target)
+        source("CREATE TABLE größe (maß text PRIMARY KEY DEFAULT 'é');"
+               "INSERT INTO größe VALUES ('ü')")
+        copy.once()
+        source("INSERT INTO größe DEFAULT VALUES; UPDATE größe SET maß = 'ÿ' WHERE maß = 'ü'")
+
+        assert copy.once() == ""
+        assert sorted(target.column("TABLE größe")) == ["é", "ÿ"]
+
+
+def test_merged_changes_have_the_effect_of_the_single_ones(copy):
+    """Few keys and few unique values, so that the changes of one batch meet in every way."""
+    rng = random.Random(1)
+    copy.source("""CREATE TABLE t (id int PRIMARY KEY, u int UNIQUE, big text, other text);
+                   ALTER TABLE t ALTER big SET STORAGE EXTERNAL, ALTER other SET STORAGE EXTERNAL;
+                   CREATE TABLE bag (a int, b text); ALTER TABLE bag REPLICA IDENTITY FULL""")
+    copy.once()
+    statements = [
+        "INSERT INTO t VALUES ({a}, {b}, repeat('{a}', 3000), repeat('{b}', 3000))",
+        "UPDATE t SET u = {b} WHERE id = {a}", "UPDATE t SET id = {b} WHERE id = {a}",
+        "UPDATE t SET big = repeat('{b}', 3000) WHERE id = {a}", "DELETE FROM t WHERE id = {a}",
+        "UPDATE t SET other = '{b}', big = NULL WHERE id = {a}",
+        "INSERT INTO bag VALUES ({a} % 3, nullif({b} % 2, 0)), ({a} % 3, NULL)",
+        "UPDATE bag SET a = {b} % 3 WHERE ctid = (SELECT min(ctid) FROM bag WHERE a = {a} % 3)",
+        "DELETE FROM bag WHERE ctid = (SELECT max(ctid) FROM bag WHERE a = {a} % 3)"]
+
+    for _ in range(amount(6, 100)):
+        body = "".join(f"BEGIN {statement.format(a=rng.randrange(7), b=rng.randrange(9))};"
+                       " EXCEPTION WHEN unique_violation THEN END;"
+                       for statement in rng.choices(statements, k=150))
+        copy.source(f"DO $$ BEGIN {body} END $$")
+        assert copy.once() == ""
+        copy.assert_equal()

@@ -1,0 +1,120 @@
+"""The copy heals by itself, and nobody sees it stale or empty meanwhile."""
+
+import pytest
+
+from harness.program import rows
+
+VISITS = """
+    CREATE TABLE visits (day int, id int, PRIMARY KEY (day, id)) PARTITION BY RANGE (day);
+    CREATE TABLE early PARTITION OF visits FOR VALUES FROM (0) TO (10);
+    CREATE TABLE late PARTITION OF visits FOR VALUES FROM (10) TO (20);
+    INSERT INTO visits SELECT i, i FROM generate_series(0, 19) i;
+    CREATE TABLE old (LIKE visits INCLUDING ALL); INSERT INTO old VALUES (25, 1), (26, 1);
+    CREATE TABLE marks (id int PRIMARY KEY)"""
+VERSIONS = "SELECT xmin::text, ctid FROM visits WHERE day BETWEEN 10 AND 19 ORDER BY day"
+
+
+def test_only_a_partitions_rows_are_read_and_changed(copy):
+    copy.source(VISITS)
+    copy.once(tables="visits")
+    untouched = copy.target(VERSIONS)
+    logged = len(copy.source.server.log())
+    copy.ends[0] += " options='-c log_statement=all'"
+
+    copy.source("DROP TABLE early;"
+                "ALTER TABLE visits ATTACH PARTITION old FOR VALUES FROM (20) TO (30)")
+    copy.source("UPDATE visits SET id = 2 WHERE day = 25")
+    log = copy.once()
+
+    assert "repairing public.visits where " in log and "deleted 10 and inserted 1 " in log
+    assert rows(copy.target, "TABLE visits") == rows(copy.source, "TABLE visits")
+    assert copy.target(VERSIONS) == untouched
+    assert copy.source.server.log()[logged:].count("snapshot_leaf") == 1
+
+
+def test_a_repair_is_one_commit_that_blocks_no_writer(copy):
+    copy.source(VISITS)
+
+    with copy.follow(tables="visits, marks") as follower:
+        before = rows(copy.target, "TABLE visits")
+        blocker = copy.target.session()
+        blocker("BEGIN; LOCK visits IN SHARE MODE")
+        copy.source("TRUNCATE early; INSERT INTO marks VALUES (1)")
+        follower.wait_for_output("repairing public.visits")
+
+        status = copy.run("status").stdout
+        assert "repairing" in status and "public.visits (stale since" in status
+        copy.source("SET LOCAL lock_timeout = 1; INSERT INTO visits VALUES (1, 100)")
+        assert rows(copy.target, "TABLE visits") == before
+        assert copy.target("TABLE marks") == []
+
+        blocker("ROLLBACK")
+        follower.wait_until(
+            lambda: rows(copy.target, "TABLE visits") == rows(copy.source, "TABLE visits"), "rows")
+        assert "stale" not in copy.run("status").stdout
+
+
+def test_a_skipped_change(copy):
+    copy.once()
+    copy.source("CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1), (1), (2)")
+    copy.source("UPDATE keyless SET n = 3 WHERE n = 2")
+
+    assert "could not deliver one update" in copy.once()
+    copy.assert_equal()
+
+
+@pytest.mark.parametrize("damage", [
+    "DELETE FROM t WHERE id = 1", "INSERT INTO t VALUES (9, 'in the way')", "DROP TABLE t",
+    "ALTER TABLE t DROP v", "ALTER TABLE t ADD extra int", "ALTER TABLE t ALTER v TYPE char(1)"])
+def test_damage_that_the_stream_runs_into(copy, damage):
+    copy.source("CREATE TABLE t (id int PRIMARY KEY, v text);"
+                "INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    copy.once()
+    copy.target(damage)
+
+    copy.source("UPDATE t SET v = 'changed' WHERE id = 1; INSERT INTO t VALUES (9, 'new')")
+
+    assert "repaired public.t" in copy.once()
+    copy.assert_equal()
+    copy.assert_same_schema()
+
+
+def test_a_constraint_of_the_targets_own_stops_the_copy_and_loses_nothing(copy):
+    copy.source("CREATE TABLE t (id int PRIMARY KEY)")
+    copy.once()
+    copy.target("ALTER TABLE t ADD CONSTRAINT mine CHECK (id < 5)")
+    copy.source("INSERT INTO t VALUES (1), (7)")
+
+    assert '"mine"' in copy.run("copy", status=2).stderr
+    assert copy.target("TABLE t") == []
+
+    copy.target("ALTER TABLE t DROP CONSTRAINT mine")
+    copy.once()
+    copy.assert_equal()
+
+
+@pytest.mark.parametrize("loss", ["pg_drop_replication_slot(%s)",
+                                  "pg_replication_slot_advance(%s, pg_current_wal_flush_lsn())"])
+def test_changes_that_the_slot_has_lost(copy, loss):
+    copy.source(VISITS)
+    copy.once()
+    copy.source("DELETE FROM visits WHERE day < 3; ALTER TABLE marks RENAME TO renamed;"
+                "ALTER TABLE visits ADD v int DEFAULT 1")
+    copy.source(f"SELECT {loss}", *copy.slots())
+
+    assert "may have missed changes" in copy.run("verify", status=2).stderr
+    assert "every table will be compared" in copy.once()
+
+    copy.assert_equal()
+    copy.assert_same_schema()
+
+
+def test_an_extensions_tables_are_left_to_it(copy):
+    copy.source("CREATE EXTENSION hstore; CREATE TABLE own (id int PRIMARY KEY);"
+                "ALTER EXTENSION hstore ADD TABLE own")
+
+    assert "public.own: it belongs to an extension" in copy.once()
+    copy.source("INSERT INTO own VALUES (1)")
+    copy.once()
+
+    assert copy.target.value("SELECT to_regclass('own')") is None
