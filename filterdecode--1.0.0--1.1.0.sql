@@ -23,6 +23,48 @@ LANGUAGE C STABLE;
 
 COMMENT ON FUNCTION snapshot_leaf IS 'the part of snapshot() that comes from one table or partition';
 
+-- Feeds
+
+CREATE FUNCTION set_feed(name text, VARIADIC options text[] DEFAULT '{}')
+RETURNS void
+AS 'MODULE_PATHNAME', 'filterdecode_set_feed'
+LANGUAGE C VOLATILE;
+
+COMMENT ON FUNCTION set_feed IS 'stores the rules that every reader of the slot of that name gets';
+
+CREATE FUNCTION drop_feed(name text)
+RETURNS void
+AS 'MODULE_PATHNAME', 'filterdecode_drop_feed'
+LANGUAGE C VOLATILE;
+
+COMMENT ON FUNCTION drop_feed IS 'removes a feed whose slot is gone';
+
+CREATE VIEW feeds AS
+SELECT name.option_value::pg_catalog.name AS name, options.option_value::pg_catalog.text[] AS options
+FROM pg_catalog.pg_foreign_server server
+     JOIN pg_catalog.pg_foreign_data_wrapper wrapper ON wrapper.oid = server.srvfdw,
+     pg_catalog.pg_options_to_table(server.srvoptions) name,
+     pg_catalog.pg_options_to_table(server.srvoptions) options
+WHERE wrapper.fdwname = 'filterdecode'
+      AND name.option_name = 'name' AND options.option_name = 'options';
+
+COMMENT ON VIEW feeds IS 'the options of each feed, as names and values in turn';
+
+GRANT SELECT ON feeds TO PUBLIC;
+
+CREATE FUNCTION guard_feeds()
+RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'filterdecode_guard_feeds'
+LANGUAGE C;
+
+COMMENT ON FUNCTION guard_feeds IS 'refuses a DROP that would leave a slot without its feed';
+
+CREATE EVENT TRIGGER filterdecode_guard_feeds ON ddl_command_start
+WHEN TAG IN ('DROP EXTENSION', 'DROP FOREIGN DATA WRAPPER', 'DROP SCHEMA', 'DROP SERVER')
+EXECUTE FUNCTION guard_feeds();
+
+ALTER EVENT TRIGGER filterdecode_guard_feeds ENABLE ALWAYS;
+
 -- Masks
 
 CREATE SERVER filterdecode_masks FOREIGN DATA WRAPPER filterdecode;

@@ -55,11 +55,14 @@ open_output(void *arg)
 	LogicalDecodingContext *ctx = decoder->ctx;
 	WalSndWriter *writer = walsender_writer_create(ctx);
 	Options *options = options_parse(ctx->output_plugin_options, NameStr(ctx->slot->data.plugin));
-	OutputState *output = output_create(options,
-										PLAN_FOR_STREAM,
-										walsender_serves_pg_recvlogical(writer),
-										walsender_write,
-										writer);
+	OutputState *output;
+
+	options->slot = pstrdup(NameStr(ctx->slot->data.name));
+	output = output_create(options,
+						   PLAN_FOR_STREAM,
+						   walsender_serves_pg_recvlogical(writer),
+						   walsender_write,
+						   writer);
 
 	MemoryContextSwitchTo(output->env.row_context);
 	startup_check_server(output->env.rules);
@@ -107,7 +110,9 @@ on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_in
 
 	/* What is sent in progress cannot be taken back if its table comes to be excluded. */
 	ctx->streaming =
-		output && output->formatter->asks_for_streaming && !output->env.rules->excluded;
+		output && output->formatter->asks_for_streaming && !ruleset_may_exclude(output->env.rules);
+	if (output != NULL)
+		output->env.rules->feed.is_sent_in_progress = ctx->streaming;
 	ctx->twophase = output && output->format->txn_step != NULL;
 	if (output != NULL)
 		ctx->twophase_opt_given = output->formatter->asks_for_two_phase;

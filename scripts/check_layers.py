@@ -8,8 +8,8 @@ from typing import Iterator, Optional
 CORE = ("replident", "rowfilter", "columnlist")
 
 # Lowest first. A file may include its own layer and those before it.
-LAYERS = ["base", "lookup", "expr", "masks", "rules", "core", "format", "stats", "plan",
-          "advice", "ddl", "pipeline", "resync", "sqlfuncs", "filterdecode"]
+LAYERS = ["base", "lookup", "expr", "masks", "rules", "feeds", "core", "format", "stats",
+          "plan", "advice", "ddl", "pipeline", "resync", "sqlfuncs", "filterdecode"]
 
 # Layers that may include less than that, besides themselves.
 RESTRICTED = {"format": ["base", "lookup"],

@@ -11,7 +11,6 @@
 #include "advice/startup_check.h"
 #include "base/compat.h"
 #include "plan/rule_plan_cache.h"
-#include "rules/rule_mask.h"
 
 /* A schema of keyless tables should not flood the log at each connection. */
 #define MAX_WARNINGS 20
@@ -60,10 +59,10 @@ check_plan(const PlanEnv *env, const TablePlan *plan, int *nproblems)
 		const Problem *problem = rule->problems[ACTION_UPDATE] ? rule->problems[ACTION_UPDATE]
 															   : rule->problems[ACTION_DELETE];
 
-		if (rule->compile_error != NULL)
+		if (rule->compile_error != NULL && rule->rule->withheld == NULL)
 			report_bad_rule(env, rule->compile_error, nproblems);
 		else if (rule->rule->withheld != NULL && ++*nproblems <= MAX_WARNINGS)
-			rule_warn_withheld(rule->rule, plan->leaf);
+			rule_plan_warn_withheld(rule, plan->leaf);
 		else if (problem != NULL && plan->leaf->kind != RELKIND_PARTITIONED_TABLE &&
 				 ++*nproblems <= MAX_WARNINGS)
 			warn_of(env, plan, rule, problem);

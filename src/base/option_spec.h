@@ -16,6 +16,14 @@ typedef enum OptionType
 	OPTION_CUSTOM, /* whatever "read" stores */
 } OptionType;
 
+/* Who can give an option. */
+typedef enum OptionOwner
+{
+	FOR_READER, /* never a feed */
+	FOR_BOTH, /* a feed's value and its reader's both apply */
+	FOR_FEED, /* a reader too, but only where there is no feed */
+} OptionOwner;
+
 /* Stores a value in a field, or raises an error.  "value" is NULL for a bare name. */
 typedef void (*OptionReader)(const char *name, const char *value, void *field);
 
@@ -34,6 +42,8 @@ typedef struct OptionSpec
 	/* The rest is only for the common options. */
 	const char *setting; /* the GUC that supplies its default */
 	const char *description; /* of that GUC */
+	size_t size; /* of the field */
+	OptionOwner owner;
 	int needs; /* FormatFeatures without which the option cannot be turned on */
 } OptionSpec;
 

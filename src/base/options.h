@@ -56,6 +56,8 @@ typedef struct Options
 	int actions; /* ACTION_BITs: those asked for that the format has events for */
 	pg_tz *time_zone; /* for expressions; NULL if not given, which means UTC */
 
+	char *feed; /* whose rules are lent to this reader */
+	bool auto_identity;
 	bool missing_ok;
 	bool skip_unchanged;
 	bool upsert;
@@ -68,6 +70,11 @@ typedef struct Options
 	int values; /* ValueStyle */
 	int big_numbers; /* BigNumbers */
 	int batch; /* Batching */
+
+	const char *slot; /* that is being read, or NULL */
+	const char *feed_only; /* the name of an option given that a feed's reader cannot have */
+	bool of_feed; /* these are a feed's options, not a reader's */
+	bool is_stored; /* and were checked when it was set, so their names may be gone */
 
 	const struct Format *format;
 	int features; /* the format's FormatFeatures */

@@ -258,7 +258,8 @@ describe_table(SideBuilder *builder, Oid relid, const View *only)
 static void
 describe_view(SideBuilder *builder, Oid oid)
 {
-	const View *view = view_set_find(builder->env.rules->views, oid);
+	const ViewSet *views = builder->env.rules->views;
+	const View *view = views ? view_set_find(views, oid) : NULL;
 	ListCell *cell;
 
 	foreach (cell, view ? rel_with_descendants(list_make1_oid(view->table)) : NIL)
@@ -278,10 +279,11 @@ read_rules(SideBuilder *builder)
 	if (scope->all_rules)
 		ruleset_reload(rules);
 	if (!scope->all_rules && scope->publications)
-		publication_set_reload(rules->publications);
+		ruleset_reload_publications(rules);
 	if (!scope->all_rules && scope->views != NIL)
 		(void) view_set_refresh(rules->views, scope->views);
-	side->publications = rules->publications ? publication_set_present(rules->publications) : NIL;
+	side->publications = ruleset_present_publications(rules);
+	side->feed = rules->feed.version;
 	side->mask_key = scope->all_rules ? mask_key_fingerprint() : 0;
 
 	foreach (cell, list_concat_copy(scope->tables, scope->others))

@@ -73,6 +73,7 @@ typedef struct CatalogSide
 	HTAB *tables; /* of TablePlace */
 	HTAB *types; /* of UsedType */
 	List *publications; /* the names that have one */
+	uint64 feed; /* its version */
 	uint64 mask_key; /* its fingerprint */
 } CatalogSide;
 

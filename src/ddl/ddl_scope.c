@@ -20,6 +20,7 @@
 #include "base/sorted_oids.h"
 #include "ddl/ddl_scope.h"
 #include "ddl/time_travel.h"
+#include "feeds/feed_store.h"
 #include "lookup/catalog_scan.h"
 
 /* The state of ddl_scope_of_notes(). */
@@ -159,7 +160,11 @@ concerns_all_tables(const ScopeBuilder *builder)
 
 	if (changed & CHANGED_ENUMS)
 		return true;
-	if (rules->publications &&
+	if ((changed & CHANGED_FEEDS) &&
+		!feed_stamps_equal(feed_store_stamp(rules->feed.name, &builder->scope->before),
+						   feed_store_stamp(rules->feed.name, &builder->scope->after)))
+		return true;
+	if (ruleset_has_publications(rules) &&
 		((changed & CHANGED_PUBLICATIONS) ||
 		 ((changed & CHANGED_PUBLISHED_TABLES) && (changed & CHANGED_ALL_RELATIONS))))
 		return true;
@@ -363,7 +368,7 @@ ddl_scope_of_notes(const PlanEnv *env, DdlTxn *txn, CommandId after, Oid extra_t
 	scope->before = time_travel_at_command(txn->compared_at);
 	scope->after = time_travel_at_command(after);
 	scope->publications =
-		env->rules->publications && (txn->notes.changed & CHANGED_PUBLISHED_TABLES);
+		ruleset_has_publications(env->rules) && (txn->notes.changed & CHANGED_PUBLISHED_TABLES);
 
 	read_histories(&builder);
 	foreach (cell, builder.histories)

@@ -56,6 +56,8 @@ objects_in_cache(int cache)
 			return 0;
 		case ENUMOID:
 			return CHANGED_ENUMS;
+		case FOREIGNSERVEROID:
+			return CHANGED_FEEDS;
 		case NAMESPACEOID:
 			return CHANGED_SCHEMAS;
 		case PUBLICATIONOID:

@@ -84,6 +84,7 @@ formula_of(const CompiledExpr *compiled)
 	formula.expr = copyObject(normalize((Node *) compiled->planned, NULL));
 	(void) find_inputs((Node *) compiled->planned, &search);
 	formula.only_compared = bms_difference(search.seen, search.printed);
+	formula.time_zone = compiled->scope.time_zone;
 	formula.may_use_key = rule_plan_calls_extension((Node *) compiled->planned, NULL);
 	return formula;
 }
@@ -120,7 +121,7 @@ definition_of_rule(const RulePlan *rule)
 	const Shape *shape = &rule->shape;
 
 	definition->is_broken = rule->compile_error != NULL || rule->rule->withheld != NULL;
-	if (rule->compile_error == NULL && rule->rule->withheld != NULL)
+	if (rule->rule->withheld != NULL)
 		definition->withheld = pstrdup(rule->rule->withheld);
 	if (definition->is_broken)
 		return definition;

@@ -13,6 +13,7 @@ typedef struct Formula
 	Node *expr; /* NULL for a filter that admits every row */
 	List *inputs; /* a Var for each column that it reads */
 	Bitmapset *only_compared; /* those that are enums, and whose labels do not matter to it */
+	const pg_tz *time_zone; /* if it reads one; a feed's can change */
 	bool may_use_key; /* of the keyed masks */
 } Formula;
 
@@ -27,7 +28,7 @@ typedef struct OutputColumn
 typedef struct Definition
 {
 	bool is_broken; /* the rule does not fit the table, and the rest is not valid */
-	const char *withheld; /* if so because of its masks, the reason */
+	const char *withheld; /* if so and it sends nothing, the reason */
 	int actions;
 	Formula filters[NUM_ROW_ACTIONS];
 	List *planned_filters; /* the distinct ones; NULL admits every row */

@@ -18,18 +18,18 @@
 struct LookAhead
 {
 	SnapshotData end; /* sees all of the transaction */
-	TableSet *excluded;
+	const RuleSet *rules;
 };
 
 /* Prepares to look at the end of a committed or prepared transaction. */
 LookAhead *
-look_ahead_create(LogicalDecodingContext *ctx, const ReorderBufferTXN *txn, TableSet *excluded)
+look_ahead_create(LogicalDecodingContext *ctx, const ReorderBufferTXN *txn, const RuleSet *rules)
 {
 	LookAhead *ahead = palloc(sizeof(LookAhead));
 	SnapshotData *end = &ahead->end;
 	dlist_iter iter;
 
-	ahead->excluded = excluded;
+	ahead->rules = rules;
 	*end = *compat_builder_snapshot(ctx->snapshot_builder, txn->xid);
 	end->curcid = InvalidCommandId;
 
@@ -47,15 +47,19 @@ look_ahead_create(LogicalDecodingContext *ctx, const ReorderBufferTXN *txn, Tabl
 Lineage *
 look_ahead_find_excluded(LookAhead *ahead, Oid relid)
 {
+	List *exclusions = ruleset_exclusions(ahead->rules);
 	Lineage *lineage = palloc0(sizeof(Lineage));
 	ListCell *cell;
 
-	lineage->table = rel_lookup_as_of(relid, &ahead->end);
+	lineage->table = exclusions != NIL ? rel_lookup_as_of(relid, &ahead->end) : NULL;
 	if (lineage->table == NULL)
 		return NULL;
 	lineage->members = list_make1(lineage->table);
 	foreach (cell, rel_ancestors_as_of(relid, &ahead->end))
 		lineage->members =
 			lappend(lineage->members, rel_lookup_as_of(lfirst_oid(cell), &ahead->end));
-	return table_set_highest_match(ahead->excluded, lineage) != NULL ? lineage : NULL;
+	foreach (cell, exclusions)
+		if (table_set_highest_match(lfirst(cell), lineage) != NULL)
+			return lineage;
+	return NULL;
 }

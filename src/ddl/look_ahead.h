@@ -7,12 +7,12 @@
 
 #include "replication/logical.h"
 
-#include "rules/table_set.h"
+#include "rules/rule_set.h"
 
 typedef struct LookAhead LookAhead;
 
 extern LookAhead *look_ahead_create(LogicalDecodingContext *ctx, const ReorderBufferTXN *txn,
-									TableSet *excluded);
+									const RuleSet *rules);
 extern Lineage *look_ahead_find_excluded(LookAhead *ahead, Oid relid);
 
 #endif

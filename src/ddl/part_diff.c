@@ -58,7 +58,7 @@ values_differ(const Comparison *comparison, Oid old_type, Oid new_type, bool lab
 static bool
 formulas_equal(const Comparison *comparison, const Formula *before, const Formula *after)
 {
-	return equal(before->expr, after->expr) &&
+	return equal(before->expr, after->expr) && before->time_zone == after->time_zone &&
 		   !(before->may_use_key &&
 			 comparison->sides[BEFORE].mask_key != comparison->sides[AFTER].mask_key);
 }

@@ -32,7 +32,7 @@ explain_breakage(const PartPair *pair)
 	return (Presence){{STALE_RULE, reason}, true};
 }
 
-/* Explains the loss of a view or a publication, if there is one. */
+/* Explains the loss of a view, a publication or a place in the feed, if there is one. */
 static Presence
 explain_lost_source(const Comparison *comparison, const PartPair *pair)
 {
@@ -41,6 +41,9 @@ explain_lost_source(const Comparison *comparison, const PartPair *pair)
 	bool is_unusable = false;
 	ListCell *cell;
 
+	if (comparison->sides[BEFORE].feed != comparison->sides[AFTER].feed)
+		return (Presence){{STALE_RULE, "the feed no longer covers the table"},
+						  comparison->env->rules->feed.is_closed};
 	foreach (cell, comparison->sides[BEFORE].publications)
 		if (!list_member_ptr(comparison->sides[AFTER].publications, lfirst(cell)))
 			return (Presence){{STALE_RULE,
@@ -121,5 +124,5 @@ part_explain_presence(const Comparison *comparison, const PartPair *pair)
 	return (Presence){{STALE_RULE,
 					   side == BEFORE ? "the rule no longer covers the table"
 									  : "the rule has come to cover the table"},
-					  comparison->env->rules->publications != NULL};
+					  ruleset_has_publications(comparison->env->rules)};
 }

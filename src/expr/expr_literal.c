@@ -39,7 +39,8 @@ expr_literal_settings(const Options *options)
 	return (LiteralSettings){
 		.time_zone = options && options->time_zone ? options->time_zone : time_zone_utc(),
 		.session_zone = options && !options->time_zone ? time_zone_of_session() : NULL,
-		.session_date_order = date_order_of_session(),
+		.session_date_order =
+			options && options->is_stored ? DATEORDER_MDY : date_order_of_session(),
 	};
 }
 

@@ -78,6 +78,9 @@ static const struct
 	/* The mask key is in a user mapping, and a plan may hold constants that were made with it. */
 	{USERMAPPINGOID, REACH_ALL},
 
+	/* A feed is a foreign server. */
+	{FOREIGNSERVEROID, REACH_ALL},
+
 	{NAMESPACEOID, REACH_ALL},
 	{PUBLICATIONOID, REACH_ALL},
 	{PUBLICATIONRELMAP, REACH_ALL},

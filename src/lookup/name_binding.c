@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 
 #include "base/hash_table.h"
+#include "base/record_text.h"
 #include "lookup/name_binding.h"
 #include "lookup/rel_lookup.h"
 
@@ -169,4 +170,40 @@ bool
 name_binding_exists(const NameBindings *bindings, Oid owner, bool is_label, const char *name)
 {
 	return search(bindings, owner, is_label, name, HASH_FIND) != NULL;
+}
+
+/* Returns the bindings as a text. */
+char *
+name_bindings_export(const NameBindings *bindings)
+{
+	HASH_SEQ_STATUS scan;
+	const Binding *binding;
+	StringInfoData out;
+
+	initStringInfo(&out);
+	hash_seq_init(&scan, bindings->bindings);
+	while ((binding = hash_seq_search(&scan)) != NULL)
+	{
+		record_put_number(&out, binding->key.owner);
+		record_put_number(&out, binding->key.is_label);
+		record_put_name(&out, NameStr(binding->key.name));
+		record_put_number(&out, binding->object);
+	}
+	return out.data;
+}
+
+/* Adds what name_bindings_export() wrote. */
+void
+name_bindings_import(NameBindings *bindings, const char *text)
+{
+	RecordReader reader = record_reader(text);
+
+	while (record_has_more(&reader))
+	{
+		Oid owner = record_get_number(&reader, PG_UINT32_MAX);
+		bool is_label = record_get_number(&reader, 1);
+		Binding *binding = search(bindings, owner, is_label, record_get_name(&reader), HASH_ENTER);
+
+		binding->object = record_get_number(&reader, PG_UINT32_MAX);
+	}
 }

@@ -16,5 +16,7 @@ extern AttrNumber name_binding_column(NameBindings *bindings, Relation relation,
 extern const char *name_binding_label(NameBindings *bindings, Oid type, const char *literal);
 extern bool name_binding_exists(const NameBindings *bindings, Oid owner, bool is_label,
 								const char *name);
+extern char *name_bindings_export(const NameBindings *bindings);
+extern void name_bindings_import(NameBindings *bindings, const char *text);
 
 #endif

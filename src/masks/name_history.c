@@ -13,9 +13,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/varlena.h"
 
 #include "base/hash_table.h"
+#include "base/record_text.h"
 #include "lookup/rel_lookup.h"
 #include "masks/name_history.h"
 
@@ -195,23 +195,25 @@ export_table(StringInfo out, const TableHistory *table)
 
 	foreach (path, table->paths)
 	{
-		appendStringInfo(out, "%u,0,%d,", table->relid, list_length(lfirst(path)));
+		record_put_number(out, table->relid);
+		record_put_number(out, 0);
+		record_put_number(out, list_length(lfirst(path)));
 		foreach (name, (List *) lfirst(path))
-			appendStringInfo(out, "%s,", quote_identifier(strVal(lfirst(name))));
+			record_put_name(out, strVal(lfirst(name)));
 	}
 	for (int i = 0; i < table->ncolumns; i++)
 		for (const ColumnName *known = table->columns[i]; known; known = known->next)
-			appendStringInfo(out,
-							 "%u,%d,1,%s,",
-							 table->relid,
-							 i + 1,
-							 quote_identifier(known->name));
+		{
+			record_put_number(out, table->relid);
+			record_put_number(out, i + 1);
+			record_put_number(out, 1);
+			record_put_name(out, known->name);
+		}
 }
 
 /*
- * Returns the history as a list of identifiers.  Each record in it has a table's
- * OID, an attnum or 0 for a path, a count, and so many names.  pg_upgrade keeps
- * those numbers, and this format is the same on every major.
+ * Returns the history as a text.  Each record in it has a table's OID, an attnum
+ * or 0 for a path, a count, and so many names.  pg_upgrade keeps those numbers.
  */
 char *
 name_history_export(NameHistory *history)
@@ -224,51 +226,27 @@ name_history_export(NameHistory *history)
 	hash_seq_init(&scan, history->tables);
 	while ((table = hash_seq_search(&scan)) != NULL)
 		export_table(&out, table);
-	return pnstrdup(out.data, Max(out.len - 1, 0));
-}
-
-/* Raises the error for a text that name_history_export() did not write. */
-static void
-report_malformed(void)
-{
-	ereport(ERROR,
-			errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("the stored names of masked tables are malformed"));
-}
-
-/* Reads the number at a position in an export. */
-static uint32
-read_number(List *fields, int position, uint32 maximum)
-{
-	const char *field = position < list_length(fields) ? list_nth(fields, position) : "";
-	char *end;
-	uint64 number = strtou64(field, &end, 10);
-
-	if (end == field || *end != '\0' || number > maximum)
-		report_malformed();
-	return (uint32) number;
+	return out.data;
 }
 
 /* Adds what name_history_export() wrote. */
 void
 name_history_import(NameHistory *history, const char *text)
 {
-	List *fields;
+	RecordReader reader = record_reader(text);
 
-	if (!SplitIdentifierString(pstrdup(text), ',', &fields))
-		report_malformed();
-	for (int at = 0; at < list_length(fields);)
+	while (record_has_more(&reader))
 	{
-		Oid relid = read_number(fields, at, PG_UINT32_MAX);
-		int attnum = (int) read_number(fields, at + 1, MaxHeapAttributeNumber);
-		int count = (int) read_number(fields, at + 2, Max(list_length(fields) - at - 3, 0));
+		Oid relid = record_get_number(&reader, PG_UINT32_MAX);
+		int attnum = (int) record_get_number(&reader, MaxHeapAttributeNumber);
+		int count = (int) record_get_number(&reader, PG_INT32_MAX);
 		TableHistory *table = enter_table(history, relid, attnum);
 		List *names = NIL;
 
 		if (count == 0 || (attnum == 0 ? count % 2 != 0 : count != 1))
-			report_malformed();
-		for (at += 3; count > 0; count--)
-			names = lappend(names, makeString(list_nth(fields, at++)));
+			record_report_malformed();
+		for (; count > 0; count--)
+			names = lappend(names, makeString(record_get_name(&reader)));
 		if (attnum == 0)
 			(void) add_path(history, table, names);
 		else

@@ -8,6 +8,7 @@
 #include "utils/rel.h"
 
 #include "pipeline/ddl_report.h"
+#include "pipeline/feed_rules.h"
 #include "pipeline/send_ddl.h"
 
 /* A ProgressCallback that lets the walsender read replies and send a keepalive. */
@@ -27,9 +28,10 @@ exclude_ahead(DdlReporter *reporter, const DdlScope *scope)
 	foreach (cell, reporter->look_ahead ? scope->tables : NIL)
 	{
 		const Lineage *lineage = look_ahead_find_excluded(reporter->look_ahead, lfirst_oid(cell));
+		ListCell *exclusion;
 
-		if (lineage != NULL)
-			table_set_keep(reporter->output->env.rules->excluded, lineage);
+		foreach (exclusion, lineage ? ruleset_exclusions(reporter->output->env.rules) : NIL)
+			table_set_keep(lfirst(exclusion), lineage);
 	}
 }
 
@@ -49,14 +51,16 @@ outdate_plans(DdlReporter *reporter, const DdlScope *scope)
 static void
 forget_dropped(RuleSet *rules, const DdlScope *scope)
 {
+	List *exclusions = ruleset_exclusions(rules);
 	ListCell *cell;
 
-	foreach (cell, rules->excluded ? scope->tables : NIL)
+	foreach (cell, exclusions != NIL ? scope->tables : NIL)
 	{
 		const RelationHistory *history = ddl_scope_history(scope, lfirst_oid(cell));
+		ListCell *exclusion;
 
-		if (history != NULL && !history->exists)
-			table_set_forget(rules->excluded, history->relid);
+		foreach (exclusion, history != NULL && !history->exists ? exclusions : NIL)
+			table_set_forget(lfirst(exclusion), history->relid);
 	}
 }
 
@@ -74,6 +78,11 @@ ddl_report(DdlReporter *reporter, DdlTxn *txn, const DdlScope *scope, bool is_fi
 	Comparison *comparison;
 	List *changes;
 
+	if (scope->all_rules && !scope->is_overlap)
+		feed_rules_refuse_drop(output->env.rules,
+							   &scope->before,
+							   &scope->after,
+							   reporter->ctx->reader->ReadRecPtr);
 	if (scope->tables == NIL && scope->views == NIL && scope->others == NIL)
 		return NIL;
 

@@ -133,7 +133,7 @@ track(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
 	DdlTxn *ddl = ddl_txn_create(txn->xid, tracker->context);
 	MemoryContext previous = MemoryContextSwitchTo(ddl->context);
 	TrackedTxn *tracked = palloc(sizeof(TrackedTxn));
-	TableSet *excluded = tracker->reporter.output->env.rules->excluded;
+	const RuleSet *rules = tracker->reporter.output->env.rules;
 
 	*tracked = (TrackedTxn){ddl, txn, txn->first_lsn, .is_streamed = is_streamed};
 	tracked->watches_commits = is_streamed || is_overlapping(tracker, tracked);
@@ -144,9 +144,9 @@ track(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
 			AllocSetContextCreate(ddl->context, "filterdecode last notices", ALLOCSET_SMALL_SIZES);
 
 	/* That is why a stream with exclusions does not take transactions in progress. */
-	Assert(excluded == NULL || !is_streamed);
-	if (excluded != NULL && txn->ninvalidations > 0)
-		tracker->reporter.look_ahead = look_ahead_create(tracker->reporter.ctx, txn, excluded);
+	Assert(rules->excluded == NULL || !is_streamed);
+	if (ruleset_may_exclude(rules) && !is_streamed && txn->ninvalidations > 0)
+		tracker->reporter.look_ahead = look_ahead_create(tracker->reporter.ctx, txn, rules);
 
 	MemoryContextSwitchTo(tracker->context);
 	if (is_streamed)
@@ -409,9 +409,13 @@ ddl_tracker_change(DdlTracker *tracker, Oid relid, bool empties)
 {
 	LookAhead *ahead = tracker->reporter.look_ahead;
 	TxnTable *table = ddl_txn_table(tracker->current->ddl, relid);
-	bool is_hidden_later =
-		ahead != NULL && !table->looked_ahead && look_ahead_find_excluded(ahead, relid) != NULL;
+	bool is_hidden_later = false;
 
+	if (ahead != NULL && !table->looked_ahead)
+	{
+		plan_cache_refresh(tracker->reporter.plans); /* for a feed's exclusions */
+		is_hidden_later = look_ahead_find_excluded(ahead, relid) != NULL;
+	}
 	advance(tracker, tracker->reporter.output->lsn, is_hidden_later ? relid : InvalidOid);
 	table->looked_ahead = table->touched = true;
 	table->empty = empties;

@@ -49,27 +49,37 @@ static const char *const batch_choices[] = {"auto", "on", "off", NULL};
 /* clang-format off */
 #define OPTION(name_, field, type_, description_) \
 	.name = (name_), .setting = SETTING_PREFIX #field, .description = (description_), \
-	.type = (type_), .offset = offsetof(Options, field)
+	.type = (type_), .offset = offsetof(Options, field), .size = sizeof(((Options *) NULL)->field)
 
 static const OptionSpec common_specs[] = {
-	{OPTION("publications", publications, OPTION_RULE, "Publications to stream.")},
+	{OPTION("feed", feed, OPTION_RULE, "Feed whose rules apply.")},
+	{OPTION("publications", publications, OPTION_RULE, "Publications to stream."),
+	 .owner = FOR_BOTH},
 	{OPTION("query", query, OPTION_RULE_LIST, "Single-table SELECTs to stream."),
-	 .repeatable = true},
-	{OPTION("views", views, OPTION_RULE, "Single-table views to stream.")},
-	{OPTION("tables", tables, OPTION_RULE, "Tables to stream.")},
-	{OPTION("exclude-tables", exclude_tables, OPTION_RULE, "Tables to leave out.")},
-	{OPTION("row-filter", row_filter, OPTION_RULE, "Predicate for every streamed table.")},
-	{OPTION("masks", masks, OPTION_RULE, "Expressions that stand for columns in the output.")},
+	 .owner = FOR_FEED, .repeatable = true},
+	{OPTION("views", views, OPTION_RULE, "Single-table views to stream."),
+	 .owner = FOR_FEED},
+	{OPTION("tables", tables, OPTION_RULE, "Tables to stream."),
+	 .owner = FOR_BOTH},
+	{OPTION("exclude-tables", exclude_tables, OPTION_RULE, "Tables to leave out."),
+	 .owner = FOR_BOTH},
+	{OPTION("row-filter", row_filter, OPTION_RULE, "Predicate for every streamed table."),
+	 .owner = FOR_BOTH},
+	{OPTION("masks", masks, OPTION_RULE, "Expressions that stand for columns in the output."),
+	 .owner = FOR_FEED},
 	{OPTION("actions", actions, OPTION_CUSTOM, "Source operations to stream."),
-	 .read = read_actions, .default_value = "insert, update, delete, truncate"},
+	 .owner = FOR_BOTH, .read = read_actions, .default_value = "insert, update, delete, truncate"},
 	{OPTION("route-by", route_by, OPTION_RULE, "Column whose value labels each row event."),
-	 .needs = FORMAT_ROUTES},
+	 .owner = FOR_FEED, .needs = FORMAT_ROUTES},
 	{OPTION("time-zone", time_zone, OPTION_CUSTOM, "Time zone in which expressions are evaluated."),
-	 .read = read_time_zone},
-	{OPTION("missing-ok", missing_ok, OPTION_BOOLEAN, "Tolerates names that match nothing at start.")},
+	 .owner = FOR_FEED, .read = read_time_zone},
+	{OPTION("auto-identity", auto_identity, OPTION_BOOLEAN, "Gives new tables a replica identity."),
+	 .owner = FOR_FEED},
+	{OPTION("missing-ok", missing_ok, OPTION_BOOLEAN, "Tolerates names that match nothing at start."),
+	 .owner = FOR_BOTH},
 	{OPTION("skip-unchanged", skip_unchanged, OPTION_BOOLEAN, "Drops updates that change no output.")},
 	{OPTION("upsert", upsert, OPTION_BOOLEAN, "Allows filters outside the replica identity."),
-	 .needs = FORMAT_UPSERTS},
+	 .owner = FOR_FEED, .needs = FORMAT_UPSERTS},
 	{OPTION("on-error", on_error, OPTION_CHOICE, "What happens to an undeliverable change."),
 	 .choices = on_error_choices},
 	{OPTION("format", format, OPTION_CUSTOM, "Output format."),
@@ -265,14 +275,17 @@ apply_value(OptionParser *parser, const OptionSpec *spec, const char *value)
 
 	check_length(parser, spec, value);
 	option_spec_read(spec, value, field);
+	if (spec->owner == FOR_FEED)
+		options->feed_only = spec->name;
 	if ((spec->needs & ~options->features) && is_turned_on(spec, field))
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("format \"%s\" cannot honor option \"%s\"",
-					   options->format->name,
-					   spec->name),
-				errhint("Leave out the option and the setting \"%s\", or use format \"json\".",
-						spec->setting));
+		ereport(
+			ERROR,
+			errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("format \"%s\" cannot honor option \"%s\"", options->format->name, spec->name),
+			options->of_feed
+				? errhint("Use format \"json\", or set the feed without that option.")
+				: errhint("Leave out the option and the setting \"%s\", or use format \"json\".",
+						  spec->setting));
 }
 
 /* Error context callback, for a client that gave no such option and would wonder. */
@@ -400,10 +413,18 @@ report_unknown_option(const Format *format, const char *name)
 static void
 apply_option(OptionParser *parser, DefElem *option)
 {
-	const OptionSpec *spec = lookup_option(parser->options->format, option->defname);
+	const OptionSpec *spec =
+		lookup_option(parser->options->of_feed ? formats[0] : parser->options->format,
+					  option->defname);
 
 	if (spec == NULL)
 		report_unknown_option(parser->options->format, option->defname);
+	else if (parser->options->of_feed && spec->owner == FOR_READER)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a feed cannot have option \"%s\"", spec->name),
+				errdetail("A feed has only rules, and its reader chooses the rest."),
+				errhint("Give the option when the slot is read."));
 	else if (!spec->repeatable && list_member_ptr(parser->given_specs, spec))
 		ereport(ERROR,
 				errcode(ERRCODE_SYNTAX_ERROR),
@@ -447,4 +468,37 @@ options_parse(List *given, const char *plugin)
 	if (format->supported_actions != NULL)
 		options->actions &= format->supported_actions(options);
 	return options;
+}
+
+/*
+ * Likewise for a feed's options, on which settings have no bearing.  The result is
+ * for the format of a reader's options, or if those are NULL for one that can do all.
+ */
+Options *
+options_parse_feed(List *given, const Options *reader)
+{
+	Options *options = palloc0(sizeof(Options));
+	OptionParser parser = {.options = options};
+	ListCell *cell;
+
+	if (reader == NULL)
+		time_zone_note_session();
+	options->of_feed = true;
+	options->format = reader ? reader->format : formats[0];
+	options->features = options->format->features;
+	options->format_options = palloc0(options->format->options_size);
+
+	apply_defaults(options, common_specs);
+	foreach (cell, given)
+		apply_option(&parser, lfirst_node(DefElem, cell));
+	return options;
+}
+
+/* Copies the values of the options that a feed's reader cannot give. */
+void
+options_copy_feed_only(Options *to, const Options *from)
+{
+	for (const OptionSpec *spec = common_specs; spec->name != NULL; spec++)
+		if (spec->owner == FOR_FEED)
+			memcpy(field_of(to, spec), (const char *) from + spec->offset, spec->size);
 }

@@ -9,5 +9,7 @@
 
 extern void options_define_settings(void);
 extern Options *options_parse(List *given, const char *plugin);
+extern Options *options_parse_feed(List *given, const Options *reader);
+extern void options_copy_feed_only(Options *to, const Options *from);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "pipeline/feed_rules.h"
 #include "pipeline/output_state.h"
 #include "plan/rule_plan_cache.h"
 
@@ -31,7 +32,7 @@ output_create(Options *options, PlanPurpose purpose, bool batch_by_default, Writ
 	output->env.purpose = purpose;
 	output->env.rule_plans = rule_plan_cache_create();
 	output->env.formatter = output->formatter;
-	output->env.rules = ruleset_create(options);
+	output->env.rules = feed_rules_create(options);
 	output->env.row_context =
 		AllocSetContextCreate(output->context, "filterdecode row", ALLOCSET_DEFAULT_SIZES);
 	output->rule_context =

@@ -26,6 +26,7 @@ typedef struct CompileRuleState
 	const ReplicaIdentity *identity;
 	bool is_one_of_many;
 	RulePlan *plan;
+	bool blames_reader; /* an error at this step is not a feed's fault */
 } CompileRuleState;
 
 /* What the rule asks of an old row, for those of "actions" that have one and that it sends. */
@@ -161,14 +162,15 @@ check_identity(const Options *options, const ReplicaIdentity *identity, RulePlan
 static void
 compile_rule(void *arg)
 {
-	const CompileRuleState *state = arg;
+	CompileRuleState *state = arg;
 	const PlanEnv *env = state->env;
 	const Format *format = env->options->format;
 	EvalContext *context = eval_context_create(env->options, env->row_context);
 	RulePlan *plan = state->plan;
 	Rule *rule = plan->rule;
 
-	if (state->is_one_of_many && !(format->features & FORMAT_MANY_RULES))
+	state->blames_reader = state->is_one_of_many && !(format->features & FORMAT_MANY_RULES);
+	if (state->blames_reader)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("format \"%s\" cannot carry more than one view or query on table \"%s\"",
@@ -177,6 +179,9 @@ compile_rule(void *arg)
 				errhint("Use a slot for each, or format \"json\"."));
 
 	rule_resolve(env->rules, state->match, state->leaf, rule);
+	state->blames_reader = true;
+	rule_resolve_narrowing(env->rules, state->match, state->leaf, rule);
+	state->blames_reader = false;
 	if (rule->withheld != NULL)
 		plan->actions = 0;
 	if (env->purpose == PLAN_FOR_SNAPSHOT)
@@ -205,7 +210,8 @@ name_shape(Shape *shape, const Rule *rule)
 
 /*
  * Compiles a rule, in the current memory context.  One that does not fit the leaf
- * raises no error here, but gives a plan that rejects every change.
+ * raises no error here, but gives a plan that rejects every change.  A feed's is
+ * withheld instead, so that one table does not stop the others.
  */
 RulePlan *
 rule_plan_compile(const PlanEnv *env, const RuleMatch *match, Relation leaf,
@@ -229,6 +235,14 @@ rule_plan_compile(const PlanEnv *env, const RuleMatch *match, Relation leaf,
 
 	*plan = (RulePlan){.rule = plan->rule, .actions = plan->actions, .compile_error = error};
 	name_shape(&plan->shape, plan->rule);
+	plan->rule->withheld = NULL;
+	if (env->rules->feed.governs && !state.blames_reader)
+	{
+		/* The consumer hears this, so it is not the error, which may name a hidden column. */
+		plan->rule->withheld = "the feed does not fit it";
+		plan->actions = 0;
+		return plan;
+	}
 	for (Action action = 0; action < NUM_ACTIONS; action++)
 		plan->problems[action] =
 			problem_create(PROBLEM_BAD_RULE, error->sqlerrcode, error->message);
@@ -253,4 +267,21 @@ rule_plan_rename(const PlanEnv *env, const RulePlan *shared, const RuleMatch *ma
 	name_shape(&plan->shape, plan->rule);
 	env->options->format->prepare(env->formatter, &plan->shape);
 	return plan;
+}
+
+/* Tells the reader that a rule sends nothing of a table, if that is so. */
+void
+rule_plan_warn_withheld(const RulePlan *plan, const RelationName *leaf)
+{
+	if (plan->rule->withheld != NULL)
+		ereport(
+			WARNING,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table \"%s\" is withheld: %s", rel_label(leaf), plan->rule->withheld),
+			plan->compile_error ? errdetail("The error is: %s", plan->compile_error->message) : 0,
+			plan->compile_error
+				? errhint(
+					  "Correct the feed and load the table again, or leave it out with option \"exclude-tables\".")
+				: errhint(
+					  "Correct the masks and load the table again, or leave it out with option \"exclude-tables\"."));
 }

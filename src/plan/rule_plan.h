@@ -34,7 +34,7 @@ typedef struct RulePlan
 {
 	Rule *rule;
 	int actions;
-	ErrorData *compile_error; /* if set, the rule rejects every change */
+	ErrorData *compile_error; /* if set, the rule rejects every change, unless it is withheld */
 	Problem *problems[NUM_ACTIONS]; /* what rejects every such change */
 	Shape shape; /* has only its names after a compile error */
 	StatsRef stats; /* of the shape's table */
@@ -52,6 +52,7 @@ extern RulePlan *rule_plan_compile(const PlanEnv *env, const RuleMatch *match, R
 								   const ReplicaIdentity *identity, bool is_one_of_many);
 extern RulePlan *rule_plan_rename(const PlanEnv *env, const RulePlan *shared,
 								  const RuleMatch *match);
+extern void rule_plan_warn_withheld(const RulePlan *plan, const RelationName *leaf);
 extern IdentityNeeds rule_plan_identity_needs(const Options *options, const RulePlan *rule,
 											  int actions);
 extern bool rule_plan_calls_extension(Node *node, void *arg);

@@ -14,7 +14,6 @@
 #include "lookup/concurrent_abort.h"
 #include "plan/rule_plan_cache.h"
 #include "plan/table_plan_cache.h"
-#include "rules/rule_mask.h"
 
 typedef struct PlanCacheEntry
 {
@@ -183,6 +182,6 @@ plan_cache_get(TablePlanCache *cache, Oid relid)
 		MemoryContextSetParent(plan->context, cache->context);
 	plans_insert(cache->plans, relid, &found)->plan = plan;
 	if (plan != NULL)
-		rule_warn_withheld(plan->rules[0]->rule, plan->leaf);
+		rule_plan_warn_withheld(plan->rules[0], plan->leaf);
 	return plan;
 }

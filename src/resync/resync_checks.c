@@ -7,10 +7,8 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xlog.h"
-#include "fmgr.h"
 #include "miscadmin.h"
 #include "replication/origin.h"
-#include "replication/slot.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
@@ -19,6 +17,7 @@
 
 #include "base/compat.h"
 #include "lookup/rel_lookup.h"
+#include "lookup/slot_lookup.h"
 #include "resync/resync_checks.h"
 
 /* Refuses a server, a role or a session that cannot run a resync. */
@@ -55,56 +54,18 @@ resync_check_session(void)
 				errhint("Set it to -1."));
 }
 
-/*
- * Does the name load this library?  Another plugin's name does where
- * "dynamic_library_path" has the stand-in folder.
- */
-static bool
-is_this_plugin(const char *plugin)
-{
-	const char *symbol = "_PG_output_plugin_init";
-
-	if (strcmp(plugin, "filterdecode") == 0)
-		return true;
-	if (strcmp(Dynamic_library_path, "$libdir") == 0 ||
-		(strcmp(plugin, "pgoutput") != 0 && strcmp(plugin, "wal2json") != 0))
-		return false;
-	return load_external_function(plugin, symbol, false, NULL) ==
-		   load_external_function("$libdir/filterdecode", symbol, true, NULL);
-}
-
-/* Returns a copy of a slot's data, without acquiring the slot, which may be in use. */
-static ReplicationSlotPersistentData
-read_slot(const char *name)
-{
-	ReplicationSlotPersistentData data = {0};
-	ReplicationSlot *slot;
-
-	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
-	slot = SearchNamedReplicationSlot(name, false);
-	if (slot != NULL)
-	{
-		SpinLockAcquire(&slot->mutex);
-		data = slot->data;
-		SpinLockRelease(&slot->mutex);
-	}
-	LWLockRelease(ReplicationSlotControlLock);
-
-	if (slot == NULL)
-		ereport(ERROR,
-				errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("replication slot \"%s\" does not exist", name),
-				errhint("The slots are listed in pg_replication_slots."));
-	return data;
-}
-
 /* Refuses a slot that would never deliver the resync. */
 void
 resync_check_slot(const char *name)
 {
-	ReplicationSlotPersistentData slot = read_slot(name);
+	ReplicationSlotPersistentData slot;
 
-	if (!OidIsValid(slot.database) || !is_this_plugin(NameStr(slot.plugin)))
+	if (!slot_lookup(name, &slot))
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("replication slot \"%s\" does not exist", name),
+				errhint("The slots are listed in pg_replication_slots."));
+	if (!OidIsValid(slot.database) || !slot_loads_this_plugin(&slot))
 		ereport(
 			ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -82,7 +82,10 @@ rule_filter(const Rule *rule, Action action)
 {
 	Node *filter = make_and_qual((Node *) rule->published[action], (Node *) rule->row_filter);
 
-	return (Expr *) make_and_qual(filter, (Node *) rule->selection);
+	filter = make_and_qual(filter, (Node *) rule->selection);
+
+	/* Last, so that no row outside the feed can make it raise an error. */
+	return (Expr *) make_and_qual(filter, (Node *) rule->narrowing);
 }
 
 /* Refuses more rules, or names in a list, than the documented limit. */

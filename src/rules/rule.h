@@ -54,11 +54,13 @@ typedef struct Rule
 	Expr *published[NUM_ROW_ACTIONS];
 	Expr *row_filter;
 	Expr *selection; /* the WHERE of a query or a view */
+	Expr *narrowing; /* the row filter of a feed's reader */
 	List *columns; /* of RuleColumn */
 	Expr *route;
 
+	const char *withheld; /* why a rule with masks or of a feed sends nothing, or NULL */
+
 	/* Set only under masks. */
-	const char *withheld; /* why the rule sends nothing, or NULL */
 	Bitmapset *masked_columns; /* those that the output read, before masks took their places */
 	Bitmapset *mask_inputs; /* the columns that masks of the reader's choice compute from */
 } Rule;

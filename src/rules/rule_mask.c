@@ -127,16 +127,3 @@ rule_mask_end(RuleMasker *masker)
 		masker->rule->withheld =
 			psprintf("no mask covers key column \"%s\"", column_name(masker, lost));
 }
-
-/* Tells the reader that a rule sends nothing, if that is so. */
-void
-rule_warn_withheld(const Rule *rule, const RelationName *leaf)
-{
-	if (rule->withheld != NULL)
-		ereport(
-			WARNING,
-			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("table \"%s\" is withheld: %s", rel_label(leaf), rule->withheld),
-			errhint(
-				"Correct the masks and load the table again, or leave it out with option \"exclude-tables\"."));
-}

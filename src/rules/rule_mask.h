@@ -14,6 +14,5 @@ extern RuleMasker *rule_mask_begin(MaskSet *set, Relation leaf, Rule *rule);
 extern Expr *rule_mask_route(RuleMasker *masker, Expr *route);
 extern void rule_mask_column(RuleMasker *masker, RuleColumn *column);
 extern void rule_mask_end(RuleMasker *masker);
-extern void rule_warn_withheld(const Rule *rule, const RelationName *leaf);
 
 #endif

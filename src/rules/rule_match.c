@@ -56,7 +56,31 @@ match_table(RuleSet *set, const Lineage *lineage, RuleMatch *match)
 		rule->requested |= match->coverage->listed;
 	}
 	rule->source = rule->named;
-	return rule->actions != 0 && (!is_rebuild_table(table) || is_named(set, match));
+	return rule->actions != 0;
+}
+
+/*
+ * Narrows a feed's match by its reader's sources.  The reader's publications choose
+ * the name that events carry, as a subscriber expects that one.
+ */
+static bool
+match_reader(RuleSet *set, const Lineage *lineage, RuleMatch *match)
+{
+	RuleMatch reader = {0};
+	Rule *rule = &match->rule;
+
+	if (!match_table(set->feed.narrowing, lineage, &reader))
+		return false;
+	if (reader.coverage != NULL || (!set->publications && !set->included))
+		rule->named = rule->source = reader.rule.named;
+	if (reader.coverage != NULL)
+	{
+		reader.coverage->within = match->coverage;
+		match->coverage = reader.coverage;
+	}
+	rule->actions &= reader.rule.actions;
+	rule->requested |= reader.rule.requested;
+	return rule->actions != 0;
 }
 
 /* Makes a match for a rule that reads "source", which is the table or an ancestor. */
@@ -124,7 +148,8 @@ match_selects(RuleSet *set, const Lineage *lineage, const RuleMatch *base, const
 bool
 rule_match_ignores_parents(const RuleSet *set)
 {
-	return !set->queries && !set->views && !set->publications && !set->included;
+	return !set->queries && !set->views && !set->publications && !set->included &&
+		   (!set->feed.narrowing || rule_match_ignores_parents(set->feed.narrowing));
 }
 
 /*
@@ -137,7 +162,9 @@ rule_match_ignoring_wal(RuleSet *set, RelationName *table, const View *only)
 	Lineage *lineage = rule_lineage(table);
 	RuleMatch base = {0};
 
-	if (!match_table(set, lineage, &base))
+	if (set->feed.is_closed || !match_table(set, lineage, &base) ||
+		(is_rebuild_table(table) && !is_named(set, &base)) ||
+		(set->feed.narrowing && !match_reader(set, lineage, &base)))
 		return NIL;
 	if (set->queries || set->views)
 		return match_selects(set, lineage, &base, only);

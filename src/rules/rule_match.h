@@ -12,7 +12,7 @@ typedef struct RuleMatch
 {
 	Rule rule;
 	RelationName *leaf;
-	const Coverage *coverage;
+	Coverage *coverage;
 	const QueryRule *query;
 	const RelationName *rival; /* an ancestor that has a query too */
 	const View *view;

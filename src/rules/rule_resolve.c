@@ -132,3 +132,46 @@ rule_resolve(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule)
 	rule_mask_end(masker);
 	RelationClose(named);
 }
+
+/* Refuses a filter that reads more than the rule sends, since the result would give that away. */
+static void
+require_sent_unmasked(const RuleSet *set, const RuleMatch *match, const Rule *rule)
+{
+	Bitmapset *hidden = expr_input_columns(rule->narrowing);
+	ListCell *cell;
+
+	foreach (cell, rule->columns)
+	{
+		const Expr *expr = ((RuleColumn *) lfirst(cell))->expr;
+
+		if (IsA(expr, Var))
+			hidden = bms_del_member(hidden, ((const Var *) expr)->varattno);
+	}
+	if (!bms_is_empty(hidden))
+		ereport(
+			ERROR,
+			errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("cannot filter by column \"%s\" of table \"%s\"",
+				   get_attname(match->leaf->relid, (AttrNumber) bms_next_member(hidden, -1), false),
+				   rel_label(rule->named)),
+			errdetail("Feed \"%s\" masks the column or leaves it out.", set->feed.name),
+			errhint("Filter by columns that are sent as they are, or put the filter in the feed."));
+}
+
+/* Adds the row filter of a feed's reader, if it has one, to a resolved rule. */
+void
+rule_resolve_narrowing(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule)
+{
+	const RuleSet *reader = set->feed.narrowing;
+	Relation named;
+
+	if (reader == NULL || reader->row_filter == NULL || rule->withheld != NULL)
+		return;
+	named = rel_open_unlocked(rule->named->relid);
+	rule->narrowing =
+		to_leaf(row_filter_source_resolve(reader->row_filter, named, reader->parse_env),
+				rule->named,
+				leaf);
+	RelationClose(named);
+	require_sent_unmasked(set, match, rule);
+}

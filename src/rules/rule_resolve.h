@@ -8,5 +8,6 @@
 #include "rules/rule_match.h"
 
 extern void rule_resolve(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule);
+extern void rule_resolve_narrowing(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule);
 
 #endif

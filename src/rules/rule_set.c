@@ -30,31 +30,28 @@ ruleset_create(const Options *options)
 	set->truncates_parents = options->features & FORMAT_TRUNCATES_PARENTS;
 	set->parse_env = parse_env_create(options);
 	if (options->publications)
-		set->publications =
-			publication_set_create(options->publications,
-								   options->missing_ok,
-								   options->features & FORMAT_TOLERATES_MISSING_PUBLICATION);
+		set->publications = publication_set_create(options->publications, options);
 	if (options->query)
 		set->queries = query_set_create(options->query, set->parse_env);
 	if (options->views)
-		set->views = view_set_create(options->views, options->missing_ok);
+		set->views = view_set_create(options->views, options);
 	if (set->queries && set->views)
 		rule_check_count(query_set_count(set->queries) + view_set_count(set->views));
 	if (options->tables)
-		set->included =
-			table_set_from_option("tables", options->tables, TABLES_INCLUDED, options->missing_ok);
+		set->included = table_set_from_option("tables", options->tables, TABLES_INCLUDED, options);
 	if (options->exclude_tables)
 		set->excluded = table_set_from_option("exclude-tables",
 											  options->exclude_tables,
 											  TABLES_EXCLUDED,
-											  options->missing_ok);
+											  options);
 	if (options->row_filter)
 		set->row_filter = row_filter_source_create(options->row_filter, set->parse_env);
 	if (options->route_by)
 		set->route_by = parse_route_by(options->route_by);
 	if (options->masks)
+		set->masks = mask_set_create(options->masks, set->parse_env, !options->of_feed);
+	if (options->masks && !options->is_stored)
 	{
-		set->masks = mask_set_create(options->masks, set->parse_env, true);
 		mask_set_check_names(set->masks, options->missing_ok ? WARNING : ERROR);
 		mask_set_remember_all(set->masks);
 	}
@@ -74,7 +71,7 @@ bool
 ruleset_requests_every_match(const RuleSet *set)
 {
 	return set->queries || set->views || set->included || set->row_filter || set->route_by ||
-		   set->masks;
+		   set->masks || (set->feed.narrowing && ruleset_requests_every_match(set->feed.narrowing));
 }
 
 /*
@@ -105,30 +102,66 @@ void
 ruleset_end_start(RuleSet *set)
 {
 	name_bindings_freeze(set->parse_env->bindings);
+	if (set->feed.narrowing)
+		ruleset_end_start(set->feed.narrowing);
 }
 
-/* Can functions, operators and types decide what the rules mean? */
+/* Can functions, operators and types decide what the rules mean?  A feed's can at any time. */
 bool
 ruleset_has_expressions(const RuleSet *set)
 {
-	return set->queries || set->views || set->row_filter || set->masks;
+	return set->queries || set->views || set->row_filter || set->masks || set->feed.governs;
 }
 
-/* Reads the publications and views again, which outdates every RuleMatch. */
+/* Do publications have a say in the rules? */
+bool
+ruleset_has_publications(const RuleSet *set)
+{
+	return set->publications || (set->feed.narrowing && set->feed.narrowing->publications);
+}
+
+/* Can the rules exclude a table, now or in another version of their feed? */
+bool
+ruleset_may_exclude(const RuleSet *set)
+{
+	return set->excluded || set->feed.governs;
+}
+
+/* Reads the feed, the publications and the views again, which outdates every RuleMatch. */
 void
 ruleset_reload(RuleSet *set)
 {
-	if (set->publications)
-		publication_set_reload(set->publications);
+	if (set->feed.refresh)
+		set->feed.refresh(set);
+	ruleset_reload_publications(set);
 	if (set->views)
 		view_set_reload(set->views);
+}
+
+/* Reads only the publications again. */
+void
+ruleset_reload_publications(RuleSet *set)
+{
+	if (set->publications)
+		publication_set_reload(set->publications);
+	if (set->feed.narrowing)
+		ruleset_reload_publications(set->feed.narrowing);
+}
+
+/* A new list of the names that have a publication. */
+List *
+ruleset_present_publications(const RuleSet *set)
+{
+	return list_concat(set->publications ? publication_set_present(set->publications) : NIL,
+					   set->feed.narrowing ? ruleset_present_publications(set->feed.narrowing)
+										   : NIL);
 }
 
 /* The number of publications and views that exist. */
 int
 ruleset_count_stored(const RuleSet *set)
 {
-	return (set->publications ? list_length(publication_set_present(set->publications)) : 0) +
+	return list_length(ruleset_present_publications(set)) +
 		   (set->views ? view_set_count(set->views) : 0);
 }
 
@@ -136,9 +169,20 @@ ruleset_count_stored(const RuleSet *set)
 static List *
 inclusions(const RuleSet *set)
 {
-	List *sets = set->included ? list_make1(set->included) : NIL;
+	List *sets = set->feed.narrowing ? inclusions(set->feed.narrowing) : NIL;
 
+	if (set->included)
+		sets = lappend(sets, set->included);
 	return set->queries ? lappend(sets, query_set_tables(set->queries)) : sets;
+}
+
+/* The TableSets that keep tables out.  They last until the set is reloaded. */
+List *
+ruleset_exclusions(const RuleSet *set)
+{
+	List *sets = set->feed.narrowing ? ruleset_exclusions(set->feed.narrowing) : NIL;
+
+	return set->excluded ? lappend(sets, set->excluded) : sets;
 }
 
 /* OIDs of the tables that will no longer be followed once the stream meets this relation. */
@@ -165,8 +209,8 @@ ruleset_meet(RuleSet *set, RelationName *relation)
 
 	foreach (cell, inclusions(set))
 		table_set_meet(lfirst(cell), relation);
-	if (set->excluded && (relation->publishable || relation->unlogged))
-		table_set_keep(set->excluded, rule_lineage(relation));
+	foreach (cell, relation->publishable || relation->unlogged ? ruleset_exclusions(set) : NIL)
+		table_set_keep(lfirst(cell), rule_lineage(relation));
 	if (set->masks)
 		mask_set_remember(set->masks, relation->relid);
 }
@@ -179,6 +223,8 @@ ruleset_warn_of_absent(RuleSet *set, RelationName *table)
 
 	if (set->publications && table->publishable)
 		publication_set_warn_of_absent(set->publications);
+	if (set->feed.narrowing)
+		ruleset_warn_of_absent(set->feed.narrowing, table);
 	foreach (cell, set->views ? lcons_oid(table->relid, rel_ancestors(table->relid)) : NIL)
 		view_set_warn_of_absent(set->views, lfirst_oid(cell));
 }

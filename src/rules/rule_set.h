@@ -13,8 +13,24 @@
 #include "rules/source_view.h"
 #include "rules/table_set.h"
 
+typedef struct RuleSet RuleSet;
+
+/* How a set's sources depend on a feed; see feed_rules.c. */
+typedef struct FeedState
+{
+	const char *name; /* of the feed that is looked for, or NULL */
+	void (*refresh)(RuleSet *set); /* reads it again; NULL if there is no slot */
+	struct FeedReader *reader; /* for that function */
+	bool is_sent_in_progress; /* the reader takes transactions that have not ended */
+
+	bool governs; /* the feed says what is streamed, and the reader can only narrow that */
+	bool is_closed; /* and nothing is, since it is absent or unusable here */
+	uint64 version; /* tells its versions apart; 0 if it is absent */
+	RuleSet *narrowing; /* the reader's own sources, if the set has the feed's */
+} FeedState;
+
 /* A source is NULL if its option was not given. */
-typedef struct RuleSet
+struct RuleSet
 {
 	PublicationSet *publications;
 	QuerySet *queries;
@@ -27,7 +43,8 @@ typedef struct RuleSet
 	int actions;
 	bool truncates_parents;
 	ParseEnv *parse_env;
-} RuleSet;
+	FeedState feed;
+};
 
 extern RuleSet *ruleset_create(const Options *options);
 extern void ruleset_require_still_there(const RuleSet *set);
@@ -35,8 +52,13 @@ extern bool ruleset_requests_every_match(const RuleSet *set);
 extern List *ruleset_requested_tables(const RuleSet *set);
 extern void ruleset_end_start(RuleSet *set);
 extern bool ruleset_has_expressions(const RuleSet *set);
+extern bool ruleset_has_publications(const RuleSet *set);
+extern bool ruleset_may_exclude(const RuleSet *set);
 
 extern void ruleset_reload(RuleSet *set);
+extern void ruleset_reload_publications(RuleSet *set);
+extern List *ruleset_present_publications(const RuleSet *set);
+extern List *ruleset_exclusions(const RuleSet *set);
 extern int ruleset_count_stored(const RuleSet *set);
 extern List *ruleset_displaced_by(const RuleSet *set, const RelationName *relation);
 extern void ruleset_meet(RuleSet *set, RelationName *relation);

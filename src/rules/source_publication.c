@@ -205,8 +205,9 @@ without_repeats(List *names)
 
 /* Parses the option, and reads its publications. */
 PublicationSet *
-publication_set_create(const char *text, bool missing_ok, bool like_pgoutput)
+publication_set_create(const char *text, const Options *options)
 {
+	bool like_pgoutput = options->features & FORMAT_TOLERATES_MISSING_PUBLICATION;
 	List *names = without_repeats(identifier_list_parse("publications", text));
 	PublicationSet *set = palloc0(sizeof(PublicationSet));
 
@@ -222,9 +223,9 @@ publication_set_create(const char *text, bool missing_ok, bool like_pgoutput)
 	{
 		Entry *entry = &set->entries[i];
 
-		if (entry->definition != NULL)
+		if (entry->definition != NULL || options->is_stored)
 			continue;
-		if (!missing_ok && !like_pgoutput)
+		if (!options->missing_ok && !like_pgoutput)
 			refuse_unknown(entry->name);
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -339,6 +340,11 @@ publication_append_key(StringInfo key, const Coverage *coverage)
 						 proposal->definition->publication->oid,
 						 is_anonymous ? InvalidOid : proposal->table->relid);
 	}
+	if (coverage->within != NULL)
+	{
+		appendStringInfoChar(key, '&');
+		publication_append_key(key, coverage->within);
+	}
 }
 
 /* A copy of the proposal's filter or column list from the catalog, or NULL. */
@@ -379,9 +385,9 @@ proposals_for_action(const Coverage *coverage, Action action, bool winners_only)
 	return proposals;
 }
 
-/* Returns NULL if every row is published. */
-Expr *
-publication_filter(const Coverage *coverage, Action action, Relation leaf)
+/* The filter of one set's publications, or NULL. */
+static Expr *
+own_filter(const Coverage *coverage, Action action, Relation leaf)
 {
 	List *proposals = proposals_for_action(coverage, action, true);
 	List *filters = NIL;
@@ -406,6 +412,15 @@ publication_filter(const Coverage *coverage, Action action, Relation leaf)
 	if (filters == NIL)
 		return NULL;
 	return list_length(filters) == 1 ? linitial(filters) : make_orclause(filters);
+}
+
+/* Returns NULL if every row is published. */
+Expr *
+publication_filter(const Coverage *coverage, Action action, Relation leaf)
+{
+	Expr *outer = coverage->within ? publication_filter(coverage->within, action, leaf) : NULL;
+
+	return (Expr *) make_and_qual((Node *) outer, (Node *) own_filter(coverage, action, leaf));
 }
 
 /* The attnums, in the named table, that the proposal's publication sends. */
@@ -465,5 +480,8 @@ publication_columns(const Coverage *coverage, Relation leaf)
 	for (int attnum = -1; (attnum = bms_next_member(columns, attnum)) >= 0;)
 		references = lappend(references, expr_column_var(named, (AttrNumber) attnum));
 	RelationClose(named);
-	return expr_input_columns(expr_map_to_leaf((Expr *) references, coverage->named->relid, leaf));
+	columns =
+		expr_input_columns(expr_map_to_leaf((Expr *) references, coverage->named->relid, leaf));
+	return coverage->within ? bms_intersect(columns, publication_columns(coverage->within, leaf))
+							: columns;
 }

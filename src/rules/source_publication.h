@@ -7,6 +7,7 @@
 
 #include "lib/stringinfo.h"
 
+#include "base/options.h"
 #include "rules/rule.h"
 
 typedef struct PublicationSet PublicationSet;
@@ -18,10 +19,10 @@ typedef struct Coverage
 	int actions;
 	bool listed; /* some publication names the table or an ancestor */
 	List *proposals;
+	const struct Coverage *within; /* a feed's, if these are its reader's publications */
 } Coverage;
 
-extern PublicationSet *publication_set_create(const char *text, bool missing_ok,
-											  bool like_pgoutput);
+extern PublicationSet *publication_set_create(const char *text, const Options *options);
 extern void publication_set_reload(PublicationSet *set);
 extern List *publication_set_present(const PublicationSet *set);
 extern void publication_set_warn_of_absent(PublicationSet *set);

@@ -129,8 +129,12 @@ static void
 add_query(QuerySet *set, QueryRule *query, ParseEnv *env)
 {
 	NamePattern pattern = {query->from->schemaname, query->from->relname, !query->from->inh};
-	RelationName *table = table_set_add(set->tables, "query", &pattern, query);
+	RelationName *table = NULL;
 
+	if (env->options->is_stored)
+		table_set_add_name(set->tables, &pattern, query);
+	else
+		table = table_set_add(set->tables, "query", &pattern, query);
 	if (table == NULL)
 		return;
 	if (query_find(set, table, false) != query)

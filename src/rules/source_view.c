@@ -331,7 +331,7 @@ expect_present_views(ViewSet *set)
 
 /* Parses the option, and reads its views.  The set lasts as long as the current memory context. */
 ViewSet *
-view_set_create(const char *text, bool missing_ok)
+view_set_create(const char *text, const Options *options)
 {
 	ViewSet *set = palloc0(sizeof(ViewSet));
 	int *ranks;
@@ -339,7 +339,7 @@ view_set_create(const char *text, bool missing_ok)
 
 	set->context = CurrentMemoryContext;
 	set->patterns = name_patterns_parse("views", text);
-	set->names = table_set_create(TABLES_INCLUDED, missing_ok);
+	set->names = table_set_create(TABLES_INCLUDED, options->missing_ok);
 	set->by_oid = hash_table_create("filterdecode views", Oid, OidEntry);
 	set->by_name = hash_table_create_for_strings("filterdecode views by name",
 												 VIEW_NAME_SIZE,
@@ -358,10 +358,12 @@ view_set_create(const char *text, bool missing_ok)
 						   name_pattern_has_wildcard(lfirst(cell)) ? NULL : rank);
 	}
 
-	(void) refresh_views(set, all_candidates(set), true);
+	(void) refresh_views(set, all_candidates(set), !options->is_stored);
+	if (options->is_stored)
+		return set;
 	rule_check_count(view_set_count(set));
 	foreach (cell, set->patterns)
-		check_pattern(set, lfirst(cell), missing_ok ? WARNING : ERROR);
+		check_pattern(set, lfirst(cell), options->missing_ok ? WARNING : ERROR);
 	expect_present_views(set);
 	return set;
 }

@@ -5,11 +5,12 @@
 #ifndef FILTERDECODE_SOURCE_VIEW_H
 #define FILTERDECODE_SOURCE_VIEW_H
 
+#include "base/options.h"
 #include "rules/view_definition.h"
 
 typedef struct ViewSet ViewSet;
 
-extern ViewSet *view_set_create(const char *text, bool missing_ok);
+extern ViewSet *view_set_create(const char *text, const Options *options);
 extern void view_set_require_still_there(const ViewSet *set);
 extern void view_set_reload(ViewSet *set);
 extern List *view_set_refresh(ViewSet *set, List *oids);

@@ -18,6 +18,7 @@
 #include "utils/builtins.h"
 
 #include "base/hash_table.h"
+#include "base/record_text.h"
 #include "rules/table_set.h"
 
 /* Either part may be ANY_NAME. */
@@ -224,11 +225,12 @@ check_wildcard(TableSet *set, const char *option, const NamePattern *pattern, Li
 								  near);
 }
 
-/* Makes a set of an option's list of names and patterns, and checks them. */
+/* Makes a set of an option's list of names and patterns, and checks them unless they are stored. */
 TableSet *
-table_set_from_option(const char *option, const char *text, TableSetKind kind, bool missing_ok)
+table_set_from_option(const char *option, const char *text, TableSetKind kind,
+					  const Options *options)
 {
-	TableSet *set = table_set_create(kind, missing_ok);
+	TableSet *set = table_set_create(kind, options->missing_ok);
 	List *wildcards = NIL;
 	List *tables;
 	ListCell *cell;
@@ -237,7 +239,9 @@ table_set_from_option(const char *option, const char *text, TableSetKind kind, b
 	{
 		NamePattern *pattern = lfirst(cell);
 
-		if (name_pattern_has_wildcard(pattern))
+		if (options->is_stored)
+			table_set_add_name(set, pattern, NULL);
+		else if (name_pattern_has_wildcard(pattern))
 		{
 			table_set_add_name(set, pattern, NULL);
 			wildcards = lappend(wildcards, pattern);
@@ -386,4 +390,47 @@ List *
 table_set_named_tables(const TableSet *set)
 {
 	return list_copy(set->named_tables);
+}
+
+/* Returns as a text the tables or schemas that are in the set whatever their names are. */
+char *
+table_set_export(const TableSet *set, KnownKind kind)
+{
+	HASH_SEQ_STATUS scan;
+	const KnownObject *object;
+	StringInfoData out;
+
+	initStringInfo(&out);
+	hash_seq_init(&scan, kind == KNOWN_TABLES ? set->tables : set->schemas);
+	while ((object = hash_seq_search(&scan)) != NULL)
+	{
+		record_put_number(&out, object->oid);
+		record_put_name(&out, NameStr(object->member->key.schema));
+		record_put_name(&out, NameStr(object->member->key.name));
+	}
+	return out.data;
+}
+
+/* Adds what table_set_export() wrote for a set of the same names. */
+void
+table_set_import(TableSet *set, KnownKind kind, const char *text)
+{
+	RecordReader reader = record_reader(text);
+
+	while (record_has_more(&reader))
+	{
+		Oid oid = record_get_number(&reader, PG_UINT32_MAX);
+		const char *schema = record_get_name(&reader);
+		Member *member = find_member(set, schema, record_get_name(&reader));
+
+		if (member == NULL)
+			record_report_malformed();
+		else
+			remember(kind == KNOWN_TABLES ? set->tables : set->schemas, oid, member);
+		if (member != NULL && set->kind == TABLES_INCLUDED)
+		{
+			member->followed = oid;
+			set->named_tables = lappend_oid(set->named_tables, oid);
+		}
+	}
 }

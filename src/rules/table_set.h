@@ -5,6 +5,7 @@
 #ifndef FILTERDECODE_TABLE_SET_H
 #define FILTERDECODE_TABLE_SET_H
 
+#include "base/options.h"
 #include "rules/name_pattern.h"
 #include "rules/rule.h"
 
@@ -14,11 +15,18 @@ typedef enum TableSetKind
 	TABLES_EXCLUDED,
 } TableSetKind;
 
+/* What can be in a set by its OID. */
+typedef enum KnownKind
+{
+	KNOWN_TABLES,
+	KNOWN_SCHEMAS,
+} KnownKind;
+
 typedef struct TableSet TableSet;
 
 extern TableSet *table_set_create(TableSetKind kind, bool missing_ok);
 extern TableSet *table_set_from_option(const char *option, const char *text, TableSetKind kind,
-									   bool missing_ok);
+									   const Options *options);
 extern RelationName *table_set_add(TableSet *set, const char *option, const NamePattern *pattern,
 								   void *payload);
 extern void table_set_add_name(TableSet *set, const NamePattern *pattern, void *payload);
@@ -34,5 +42,8 @@ extern Oid table_set_displaced_by(const TableSet *set, const RelationName *relat
 extern void table_set_meet(TableSet *set, const RelationName *relation);
 extern void table_set_keep(TableSet *set, const Lineage *lineage);
 extern void table_set_forget(TableSet *set, Oid relid);
+
+extern char *table_set_export(const TableSet *set, KnownKind kind);
+extern void table_set_import(TableSet *set, KnownKind kind, const char *text);
 
 #endif

@@ -22,11 +22,11 @@ refuse_if(bool wrong, int sqlstate, const char *message)
 				errhint("Give names and values in turn, as in ('tables', 'orders')."));
 }
 
-/* Parses a function's first argument as options.  A NULL is refused, since it could lift a rule. */
-Options *
-options_from_array(FunctionCallInfo fcinfo)
+/* Reads a function's argument into DefElems.  A NULL is refused, since it could lift a rule. */
+List *
+option_array_pairs(FunctionCallInfo fcinfo, int argument)
 {
-	ArrayType *array = PG_ARGISNULL(0) ? NULL : PG_GETARG_ARRAYTYPE_P(0);
+	ArrayType *array = PG_ARGISNULL(argument) ? NULL : PG_GETARG_ARRAYTYPE_P(argument);
 	List *given = NIL;
 	Datum *items;
 	int count;
@@ -45,5 +45,12 @@ options_from_array(FunctionCallInfo fcinfo)
 						makeDefElem(TextDatumGetCString(items[i]),
 									(Node *) makeString(TextDatumGetCString(items[i + 1])),
 									-1));
-	return options_parse(given, "filterdecode");
+	return given;
+}
+
+/* Parses a function's first argument as a reader's options. */
+Options *
+options_from_array(FunctionCallInfo fcinfo)
+{
+	return options_parse(option_array_pairs(fcinfo, 0), "filterdecode");
 }

@@ -9,6 +9,7 @@
 
 #include "pipeline/option_parser.h"
 
+extern List *option_array_pairs(FunctionCallInfo fcinfo, int argument);
 extern Options *options_from_array(FunctionCallInfo fcinfo);
 
 #endif

@@ -20,7 +20,6 @@
 #include "base/compat.h"
 #include "lookup/catalog_snapshot.h"
 #include "pipeline/send_row.h"
-#include "rules/rule_mask.h"
 #include "sqlfuncs/leaf_tables.h"
 #include "sqlfuncs/option_array.h"
 #include "sqlfuncs/snapshot_privileges.h"
@@ -67,9 +66,12 @@ build_permitted_plan(const PlanEnv *env, Oid relid)
 
 	for (int i = 0; plan != NULL && i < plan->nrules; i++)
 	{
-		if (plan->rules[i]->compile_error != NULL)
-			ReThrowError(plan->rules[i]->compile_error);
-		snapshot_require_privileges(env->options, plan->leaf, plan->rules[i]->rule);
+		const RulePlan *rule = plan->rules[i];
+
+		if (rule->compile_error == NULL)
+			snapshot_require_privileges(env->options, plan->leaf, rule->rule);
+		else if (rule->rule->withheld == NULL)
+			ReThrowError(rule->compile_error);
 	}
 	MemoryContextSwitchTo(previous);
 	return plan;
@@ -106,7 +108,7 @@ readable_leaves(const PlanEnv *env, Snapshot snapshot, List *only)
 		TablePlan *plan = build_permitted_plan(env, lfirst_oid(cell));
 
 		if (plan != NULL)
-			rule_warn_withheld(plan->rules[0]->rule, plan->leaf);
+			rule_plan_warn_withheld(plan->rules[0], plan->leaf);
 		if (plan != NULL && plan->leaf->kind == RELKIND_RELATION && plan->actions != 0)
 		{
 			refuse_if_rewritten(plan->leaf, snapshot);

@@ -13,6 +13,7 @@
 #include "lookup/catalog_snapshot.h"
 #include "masks/mask_suggest.h"
 #include "rules/rule_match.h"
+#include "pipeline/feed_rules.h"
 #include "sqlfuncs/option_array.h"
 
 /* Comments start no further left than this, after the equals sign. */
@@ -111,7 +112,7 @@ static void
 write_draft(void *arg)
 {
 	DraftState *state = arg;
-	RuleSet *rules = ruleset_create(state->options);
+	RuleSet *rules = feed_rules_create(state->options);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode draft", ALLOCSET_DEFAULT_SIZES);
 	int settings_level = fixed_gucs_push();

@@ -1,0 +1,116 @@
+/*
+ * feed_memory.c
+ *		What a feed's names stood for when it was set.
+ *
+ * For rules that come as options, "the start" is the connection's.  For a feed it
+ * is set_feed(), so that a reconnect neither lifts an exclusion or a mask, nor
+ * loses a table that has been renamed since.
+ *
+ * The memory is in terms of OIDs.  A standby has the same ones.  pg_upgrade keeps
+ * those of tables, types and enum labels, but not of schemas, and a dump keeps
+ * none.  Parts of the memory that have come to mean other objects are ignored.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+
+#include "feeds/feed_memory.h"
+#include "feeds/feed_store.h"
+
+/* A text that stays the same for as long as the OIDs of tables do. */
+static char *
+database_identity(void)
+{
+	return psprintf("%u/%u", MyDatabaseId, rel_oid_by_name(EXTENSION_NAME, "feeds"));
+}
+
+/* Likewise for those of schemas. */
+static char *
+cluster_identity(void)
+{
+	return psprintf(UINT64_FORMAT, GetSystemIdentifier());
+}
+
+/* Appends one part to a memory. */
+static List *
+add_part(List *memory, const char *name, char *text)
+{
+	return lappend(memory, makeDefElem(pstrdup(name), (Node *) makeString(text), -1));
+}
+
+/* The text of one part, which is empty if the memory lacks it. */
+static const char *
+part(List *memory, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, memory)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return defGetString(lfirst(cell));
+	return "";
+}
+
+/* Returns the memory of rules that have been checked against the present catalogs. */
+List *
+feed_memory_export(RuleSet *rules)
+{
+	List *memory = add_part(NIL, "database", database_identity());
+
+	memory = add_part(memory, "cluster", cluster_identity());
+	memory = add_part(memory, "bindings", name_bindings_export(rules->parse_env->bindings));
+	if (rules->included)
+		memory = add_part(memory, "included", table_set_export(rules->included, KNOWN_TABLES));
+	if (rules->queries)
+		memory = add_part(memory,
+						  "queried",
+						  table_set_export(query_set_tables(rules->queries), KNOWN_TABLES));
+	if (rules->excluded)
+	{
+		memory = add_part(memory, "excluded", table_set_export(rules->excluded, KNOWN_TABLES));
+		memory = add_part(memory, "schemas", table_set_export(rules->excluded, KNOWN_SCHEMAS));
+	}
+	if (rules->masks)
+		memory = add_part(memory, "masked", mask_set_export(rules->masks));
+	return memory;
+}
+
+/* Gives a memory to rules that were made from the same options, without looking up their names. */
+void
+feed_memory_import(RuleSet *rules, List *memory)
+{
+	if (strcmp(part(memory, "database"), database_identity()) != 0)
+		return;
+
+	name_bindings_import(rules->parse_env->bindings, part(memory, "bindings"));
+	if (rules->included)
+		table_set_import(rules->included, KNOWN_TABLES, part(memory, "included"));
+	if (rules->queries)
+		table_set_import(query_set_tables(rules->queries), KNOWN_TABLES, part(memory, "queried"));
+	if (rules->excluded)
+		table_set_import(rules->excluded, KNOWN_TABLES, part(memory, "excluded"));
+	if (rules->excluded && strcmp(part(memory, "cluster"), cluster_identity()) == 0)
+		table_set_import(rules->excluded, KNOWN_SCHEMAS, part(memory, "schemas"));
+	if (rules->masks)
+		mask_set_import(rules->masks, part(memory, "masked"));
+}
+
+/*
+ * Keeps hidden what an earlier version of the feed hid by an option whose text has
+ * not changed.  A new row filter must not lift the mask of a renamed column.
+ */
+void
+feed_memory_inherit(RuleSet *rules, RuleSet *earlier)
+{
+	const Options *now = rules->parse_env->options;
+	const Options *then = earlier->parse_env->options;
+
+	if (rules->excluded && earlier->excluded &&
+		strcmp(now->exclude_tables, then->exclude_tables) == 0)
+		for (KnownKind kind = KNOWN_TABLES; kind <= KNOWN_SCHEMAS; kind++)
+			table_set_import(rules->excluded, kind, table_set_export(earlier->excluded, kind));
+	if (rules->masks && earlier->masks && strcmp(now->masks, then->masks) == 0)
+		mask_set_import(rules->masks, mask_set_export(earlier->masks));
+}

@@ -1,0 +1,121 @@
+/*
+ * set_feed.c
+ *		filterdecode.set_feed() and filterdecode.drop_feed().
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "replication/slot.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+
+#include "advice/startup_check.h"
+#include "base/closest_match.h"
+#include "base/compat.h"
+#include "feeds/feed_guard.h"
+#include "feeds/feed_memory.h"
+#include "lookup/catalog_snapshot.h"
+#include "pipeline/feed_rules.h"
+#include "pipeline/option_parser.h"
+#include "pipeline/output_state.h"
+#include "sqlfuncs/option_array.h"
+
+/* The arguments and the results of check_feed(). */
+typedef struct FeedCheck
+{
+	Feed *feed; /* gets its memory */
+	Options *options;
+	RuleSet *rules;
+	RuleSet *earlier; /* the rules of the version that it replaces, if that is usable */
+} FeedCheck;
+
+/* Checks that the caller may change feeds, and locks the one that it names. */
+static const char *
+lock_named_feed(FunctionCallInfo fcinfo, const char *function)
+{
+	const char *name = PG_ARGISNULL(0) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(0));
+
+	PreventCommandIfReadOnly(function);
+	PreventCommandIfParallelMode(function);
+	if (!superuser() && !has_rolreplication(GetUserId()))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to change a feed"),
+				errhint("Use a role that has the REPLICATION attribute."));
+	if (!ReplicationSlotValidateName(name, DEBUG5))
+		ereport(
+			ERROR,
+			errcode(ERRCODE_INVALID_NAME),
+			errmsg("invalid feed name \"%s\"", name_excerpt(name)),
+			errhint(
+				"Give the name of its slot: up to %d lower case letters, digits and underscores.",
+				NAMEDATALEN - 1));
+	feed_store_lock(name);
+	return name;
+}
+
+/* A WriterSink for a format that is started only to prepare shapes. */
+static void
+discard_output(void *arg, const char *data, int length, bool positioned)
+{
+}
+
+/* Reads the version that a feed replaces, for try_catch(). */
+static void
+read_earlier(void *arg)
+{
+	FeedCheck *check = arg;
+	const Feed *earlier = feed_store_read(check->feed->name);
+
+	if (earlier != NULL)
+		check->earlier = feed_rules_restore(earlier, NULL);
+}
+
+/* Checks a feed's rules as a stream does at its start, for catalog_snapshot_run(). */
+static void
+check_feed(void *arg)
+{
+	FeedCheck *check = arg;
+	OutputState *output =
+		output_create(check->options, PLAN_FOR_STREAM, false, discard_output, NULL);
+
+	check->rules = output->env.rules;
+	(void) try_catch(read_earlier, check, CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT);
+	if (check->earlier != NULL)
+		feed_memory_inherit(check->rules, check->earlier);
+	startup_check_tables(&output->env);
+	check->feed->memory = feed_memory_export(check->rules);
+}
+
+COMPAT_SQL_FUNCTION(filterdecode_set_feed);
+
+/* filterdecode.set_feed(name text, VARIADIC options text[]) */
+Datum
+filterdecode_set_feed(PG_FUNCTION_ARGS)
+{
+	Feed feed = {lock_named_feed(fcinfo, "filterdecode.set_feed()")};
+	FeedCheck check = {&feed};
+
+	feed.options = option_array_pairs(fcinfo, 1);
+	check.options = options_parse_feed(feed.options, NULL);
+	feed_guard_check_slot(feed.name);
+	catalog_snapshot_run(check_feed, &check);
+	ruleset_require_still_there(check.rules);
+	feed_store_write(&feed);
+	PG_RETURN_VOID();
+}
+
+COMPAT_SQL_FUNCTION(filterdecode_drop_feed);
+
+/* filterdecode.drop_feed(name text) */
+Datum
+filterdecode_drop_feed(PG_FUNCTION_ARGS)
+{
+	const char *name = lock_named_feed(fcinfo, "filterdecode.drop_feed()");
+
+	if (!feed_stamp_is_valid(feed_store_stamp(name, NULL)))
+		(void) feed_store_require(name);
+	feed_guard_refuse_if_in_use(name);
+	feed_store_remove(name);
+	PG_RETURN_VOID();
+}
