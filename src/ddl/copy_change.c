@@ -393,8 +393,7 @@ judge_copy(const Comparison *comparison, const Copy *copy)
 	return change;
 }
 
-/* Returns the CopyChanges that the consumer must hear of.  The catalogs must show the side after.
- */
+/* The CopyChanges that the consumer must hear of.  The catalogs must show the side after. */
 List *
 copy_changes_find(const Comparison *comparison)
 {

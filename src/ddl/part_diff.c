@@ -70,14 +70,12 @@ inputs_differ(const Comparison *comparison, const Formula *before, const Formula
 	ListCell *old;
 	ListCell *new;
 
-	forboth(old,
-			before->inputs,
-			new,
-			after->inputs) if (values_differ(comparison,
-											 lfirst_node(Var, old)->vartype,
-											 lfirst_node(Var, new)->vartype,
-											 !bms_is_member(lfirst_node(Var, old)->varattno,
-															before->only_compared))) return true;
+	forboth (old, before->inputs, new, after->inputs)
+		if (values_differ(comparison,
+						  lfirst_node(Var, old)->vartype,
+						  lfirst_node(Var, new)->vartype,
+						  !bms_is_member(lfirst_node(Var, old)->varattno, before->only_compared)))
+			return true;
 	return false;
 }
 
@@ -132,8 +130,7 @@ static void
 diff_kept_column(const Comparison *comparison, const OutputColumn *old, const OutputColumn *new,
 				 const SchemaColumn *column, PartDiff *diff)
 {
-	bool is_null = new->formula.inputs == NIL &&IsA(new->formula.expr, Const) &&
-				   ((Const *) new->formula.expr)->constisnull;
+	bool is_null = IsA(new->formula.expr, Const) && ((Const *) new->formula.expr)->constisnull;
 
 	diff->is_redescribed |= old->type != new->type || old->typmod != new->typmod;
 	if (strcmp(column->was, column->name) != 0)

@@ -130,8 +130,7 @@ partition_conditions(Oid leaf_oid, Oid top)
 	return conditions;
 }
 
-/* Is it certain that no row which meets the conditions passes any of the filters?  NULL passes all.
- */
+/* Do the conditions rule out that a row passes any of the filters?  A NULL filter passes all. */
 bool
 partition_is_filtered_out(List *conditions, List *filters)
 {
@@ -147,8 +146,7 @@ partition_is_filtered_out(List *conditions, List *filters)
 	return refuted;
 }
 
-/* Renumbers an expression's columns as positions in the output, or returns NULL if any is not
- * there. */
+/* Renumbers an expression's columns as positions in the output.  NULL if any is not there. */
 static Node *
 to_output_positions(Node *expr, const VisibleColumns *columns)
 {

@@ -141,13 +141,10 @@ compare_ends(RelationHistory *history, CommandId before_command, CommandId after
 						strcmp(before.keys.data, after.keys.data) != 0 ||
 						!equal(before.parents, after.parents);
 
-	forboth(old_name,
-			before.column_names,
-			new_name,
-			after.column_names) if (lfirst(new_name) != NULL &&
-									strcmp(lfirst(old_name), lfirst(new_name)) != 0)
-		history->renamed_columns =
-		list_concat(history->renamed_columns, list_make2(lfirst(old_name), lfirst(new_name)));
+	forboth (old_name, before.column_names, new_name, after.column_names)
+		if (lfirst(new_name) != NULL && strcmp(lfirst(old_name), lfirst(new_name)) != 0)
+			history->renamed_columns = list_concat(history->renamed_columns,
+												   list_make2(lfirst(old_name), lfirst(new_name)));
 }
 
 /* Records the missing value of a row of pg_attribute.  A later one goes before an earlier. */

@@ -258,8 +258,7 @@ note_reloaded_views(OutputState *output, const TablePlan *plan, const Reload *re
 		stats_reloaded(output->stats, &plan->rules[i]->shape);
 }
 
-/* Sends a truncate for the copies that are reloaded, and then their rows.  Resets the row context.
- */
+/* Sends a truncate for the reloaded copies, and then their rows.  Resets the row context. */
 void
 send_ddl_reloads(OutputState *output, TablePlanCache *plans, List *changes, DdlTxn *txn,
 				 ProgressCallback progress, void *arg)
