@@ -221,11 +221,12 @@ renames_named_label(const Comparison *comparison, const Formula *filter)
 		foreach (member, old && new && old->kind == TYPTYPE_ENUM ? old->members : NIL)
 		{
 			const TypeMember *label = lfirst(member);
-			const char *name = type_member_by_id(new, label->id)->name;
+			const TypeMember *kept = type_member_by_id(new, label->id);
 
-			if (strcmp(label->name, name) != 0 &&
+			/* No DDL drops a label, but some migrations delete its row from pg_enum. */
+			if (kept != NULL && strcmp(label->name, kept->name) != 0 &&
 				(name_binding_exists(bindings, old->oid, true, label->name) ||
-				 name_binding_exists(bindings, old->oid, true, name)))
+				 name_binding_exists(bindings, old->oid, true, kept->name)))
 				return true;
 		}
 	}

@@ -148,3 +148,11 @@ def test_a_renamed_table_is_followed_only_until_another_takes_its_name(db):
         assert rows(stream.transaction()) == [("insert", "old", 1)]
         db("CREATE TABLE t (id int); INSERT INTO old VALUES (2); INSERT INTO t VALUES (3)")
         assert brief(stream.transaction()) == [("stale", "old"), ("insert", "t", 3)]
+
+
+def test_a_label_can_be_deleted_from_the_catalog(db):
+    db("CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TABLE t (id int, m mood)")
+    slot = db.slot()
+    db("DELETE FROM pg_enum WHERE enumlabel = 'glad'")
+    db("INSERT INTO t VALUES (1, 'sad')")
+    assert brief(slot.read(query="SELECT id FROM t WHERE m = 'sad'")) == [("insert", "t", 1)]
