@@ -24,12 +24,34 @@
 #include "utils/syscache.h"
 
 #include "base/fixed_gucs.h"
+#include "base/try_catch.h"
 #include "ddl/partition_bound.h"
 #include "lookup/rowtype_cache.h"
 #include "lookup/type_components.h"
 
 /* With more stale partitions than this, "where" is left out. */
 #define MAX_WHERE_PARTITIONS 100
+
+/*
+ * A bound from before the DDL is used after it, when a type or collation in it may
+ * be gone.  The server then raises an internal error, and we do without the bound.
+ */
+#define CATCH_OUTDATED_BOUND (CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT | CATCH_UNCLASSIFIED)
+
+/* The arguments and result of refute_filters(). */
+typedef struct Refutation
+{
+	List *conditions;
+	List *filters;
+	bool refuted;
+} Refutation;
+
+/* The arguments of narrow_notice(). */
+typedef struct Narrowing
+{
+	Notice notice;
+	List *partitions;
+} Narrowing;
 
 /* A rule's output columns, in the current memory context. */
 VisibleColumns
@@ -130,20 +152,31 @@ partition_conditions(Oid leaf_oid, Oid top)
 	return conditions;
 }
 
+/* Tries to prove that the conditions contradict each of the filters, for try_catch(). */
+static void
+refute_filters(void *arg)
+{
+	Refutation *proof = arg;
+	int settings_level = fixed_gucs_push();
+	List *conditions = (List *) eval_const_expressions(NULL, (Node *) proof->conditions);
+	bool refuted = true;
+	ListCell *cell;
+
+	foreach (cell, proof->filters)
+		refuted = refuted && predicate_refuted_by(list_make1(lfirst(cell)), conditions, true);
+	fixed_gucs_pop(settings_level);
+	proof->refuted = refuted;
+}
+
 /* Do the conditions rule out that a row passes any of the filters?  A NULL filter passes all. */
 bool
 partition_is_filtered_out(List *conditions, List *filters)
 {
-	int settings_level = fixed_gucs_push();
-	bool refuted = conditions != NIL;
-	ListCell *cell;
+	Refutation proof = {conditions, filters};
 
-	conditions = (List *) eval_const_expressions(NULL, (Node *) conditions);
-	foreach (cell, filters)
-		refuted = refuted && lfirst(cell) != NULL &&
-				  predicate_refuted_by(list_make1(lfirst(cell)), conditions, true);
-	fixed_gucs_pop(settings_level);
-	return refuted;
+	if (conditions != NIL && !list_member_ptr(filters, NULL))
+		(void) try_catch(refute_filters, &proof, CATCH_OUTDATED_BOUND);
+	return proof.refuted;
 }
 
 /* Renumbers an expression's columns as positions in the output.  NULL if any is not there. */
@@ -298,14 +331,25 @@ narrow_to_route(Notice *notice, List *partitions)
 	notice->route = (Cell){route->constvalue, CELL_VALUE};
 }
 
+/* Does both, for try_catch(). */
+static void
+narrow_notice(void *arg)
+{
+	Narrowing *narrowing = arg;
+
+	narrow_to_where(&narrowing->notice, narrowing->partitions);
+	narrow_to_route(&narrowing->notice, narrowing->partitions);
+}
+
 /* Narrows a stale notice to a list of PartitionRows, as far as the output allows. */
 void
 partition_narrow_notice(Notice *notice, List *partitions)
 {
-	if (partitions == NIL)
-		return;
-	narrow_to_where(notice, partitions);
-	narrow_to_route(notice, partitions);
+	Narrowing narrowing = {*notice, partitions};
+
+	if (partitions != NIL && ((PartitionRows *) linitial(partitions))->conditions != NIL &&
+		try_catch(narrow_notice, &narrowing, CATCH_OUTDATED_BOUND) == NULL)
+		*notice = narrowing.notice;
 }
 
 /*

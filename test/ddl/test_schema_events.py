@@ -55,6 +55,20 @@ def test_a_partition_that_the_filter_leaves_out_can_go_in_silence(db):
     assert after(db, "DROP TABLE us", query="SELECT id FROM p WHERE region = 'EU'") == []
 
 
+@pytest.mark.parametrize("query", ["TABLE p", "SELECT * FROM p WHERE name > 'a'"])
+@pytest.mark.parametrize("old_type, drop", [
+    ("text COLLATE legacy", "DROP COLLATION legacy"),
+    ("label", "DROP DOMAIN label"),
+])
+def test_a_bound_can_go_together_with_what_it_is_made_of(db, old_type, drop, query):
+    db(f"""CREATE COLLATION legacy (locale = 'C'); CREATE DOMAIN label AS text;
+           CREATE TABLE p (id int, name {old_type}) PARTITION BY LIST (id);
+           CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1) PARTITION BY RANGE (name);
+           CREATE TABLE p1a PARTITION OF p1 FOR VALUES FROM ('a') TO ('m')""")
+    [stale] = after(db, f"DROP TABLE p1; ALTER TABLE p ALTER name TYPE text; {drop}", query=query)
+    assert (stale["op"], stale["table"]) == ("stale", "p")
+
+
 def test_a_schema_event_says_where_each_column_comes_from(db):
     db("CREATE TABLE purchases (id bigint PRIMARY KEY, gone int, note varchar(5))")
     assert after(db, """ALTER TABLE purchases RENAME TO orders; ALTER TABLE orders RENAME note TO n;
