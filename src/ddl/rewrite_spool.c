@@ -10,6 +10,7 @@
 #include "access/heaptoast.h"
 #include "access/htup_details.h"
 #include "storage/buffile.h"
+#include "utils/guc.h"
 
 #include "base/try_catch.h"
 #include "ddl/rewrite_spool.h"
@@ -18,6 +19,7 @@ struct RewriteSpool
 {
 	BufFile *file; /* the end of the decoding transaction closes it, if we do not */
 	const Rewrite *latest;
+	int64 size; /* in bytes */
 };
 
 /* The argument and result of flatten_row(). */
@@ -47,8 +49,18 @@ flatten_row(void *arg)
 }
 
 /*
- * Appends a row to a rewrite that is being spooled.  That ends if the row is too
- * large, or if another rewrite has come between, since its rows must be adjacent.
+ * Is there room for a row?  To exceed temp_file_limit is an error, which would stop
+ * the slot at this transaction.  Half of it is left for the result of an SQL call.
+ */
+static bool
+has_room(const RewriteSpool *spool, HeapTuple row)
+{
+	return temp_file_limit < 0 || spool->size + row->t_len <= temp_file_limit * INT64CONST(512);
+}
+
+/*
+ * Appends a row to a rewrite that is being spooled.  That ends if the row does not
+ * fit, or if another rewrite has come between, since its rows must be adjacent.
  */
 void
 rewrite_spool_put(RewriteSpool *spool, Rewrite *rewrite, HeapTuple row, TupleDesc desc)
@@ -57,7 +69,8 @@ rewrite_spool_put(RewriteSpool *spool, Rewrite *rewrite, HeapTuple row, TupleDes
 
 	Assert(rewrite->spooled);
 	if ((rewrite->nrows > 0 && spool->latest != rewrite) ||
-		(HeapTupleHasExternal(row) && try_catch(flatten_row, &flat, CATCH_SERVER_ERRORS) != NULL))
+		(HeapTupleHasExternal(row) && try_catch(flatten_row, &flat, CATCH_SERVER_ERRORS) != NULL) ||
+		!has_room(spool, flat.row))
 	{
 		rewrite->spooled = false;
 		return;
@@ -66,6 +79,7 @@ rewrite_spool_put(RewriteSpool *spool, Rewrite *rewrite, HeapTuple row, TupleDes
 	if (rewrite->nrows++ == 0)
 		BufFileTell(spool->file, &rewrite->segment, &rewrite->offset);
 	spool->latest = rewrite;
+	spool->size += sizeof(flat.row->t_len) + flat.row->t_len;
 	BufFileWrite(spool->file, &flat.row->t_len, sizeof(flat.row->t_len));
 	BufFileWrite(spool->file, flat.row->t_data, flat.row->t_len);
 }

@@ -95,6 +95,13 @@ def test_a_rewrite_is_followed_by_the_rows_that_the_rule_admits(db):
     assert insert["new"] == {"id": 2, "v": 200} and insert["resync"]
 
 
+def test_a_rewrite_beyond_temp_file_limit_gives_stale(db):
+    db("CREATE TABLE t AS SELECT generate_series(1, 10000) AS id; SET temp_file_limit = '100kB'")
+    assert [(event["op"], event.get("cause")) for event in after(
+        db, "ALTER TABLE t ALTER id TYPE bigint", include_schema="on")] == [
+            ("schema", None), ("stale", "rewrite")]
+
+
 @pytest.mark.parametrize("ddl", [
     "ALTER TABLE t ADD secret2 text DEFAULT 'SECRET'",
     "ALTER TABLE t RENAME secret TO secret2",
