@@ -264,8 +264,7 @@ has_all_rows(const Comparison *comparison, Oid relid)
 
 	if (place == NULL || place->name == NULL || !place->name->publishable)
 		return false;
-	return place->name->kind == RELKIND_PARTITIONED_TABLE ||
-		   (rewrite != NULL && rewrite->spooled) || is_empty(comparison, relid) ||
+	return (rewrite != NULL && rewrite->spooled) || is_empty(comparison, relid) ||
 		   has_become_empty(comparison, relid);
 }
 
@@ -284,13 +283,16 @@ can_reload(const CopyJudge *judge)
 	{
 		const Part *leaf = ((PartPair *) lfirst(cell))->parts[AFTER];
 
-		if (leaf != NULL && leaf->definition->is_broken)
+		if (leaf != NULL &&
+			(leaf->definition->is_broken || !has_all_rows(judge->comparison, leaf->table->relid)))
 			return false;
 	}
+
+	/* The copy's list has only the leaves that are in the scope. */
 	if (root->table->kind != RELKIND_PARTITIONED_TABLE)
-		return has_all_rows(judge->comparison, copy->key.named);
+		return true;
 	foreach (cell, rel_with_descendants(list_make1_oid(copy->key.named)))
-		if (!has_all_rows(judge->comparison, lfirst_oid(cell)))
+		if (!ddl_scope_has_table(judge->comparison->scope, lfirst_oid(cell)))
 			return false;
 	return true;
 }

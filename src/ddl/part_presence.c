@@ -79,7 +79,7 @@ explain_named_table(const Comparison *comparison, Oid named, Side side)
 		sorted_oids_contain(comparison->scope->displaced, named))
 		return (Presence){{STALE_RENAME,
 						   side == BEFORE ? "the table has lost the name that the rule gives"
-										  : "another table has taken this name"}};
+										  : "the table is new under this name"}};
 	if (!equal(before->ancestors, after->ancestors))
 		return (Presence){{STALE_PARTITION, "the table was attached to another, or detached"}};
 	return (Presence){0};

@@ -95,6 +95,14 @@ def test_a_rewrite_is_followed_by_the_rows_that_the_rule_admits(db):
     assert insert["new"] == {"id": 2, "v": 200} and insert["resync"]
 
 
+def test_an_excluded_partition_does_not_keep_a_rewrite_from_being_sent(db):
+    db(PARTITIONED)
+    events = after(db, "ALTER TABLE p ALTER id TYPE bigint USING -id", tables="p",
+                   exclude_tables="eu", include_schema="on")
+    assert [event["op"] for event in events] == ["schema", "truncate", "insert", "insert"]
+    assert {event["new"]["id"] for event in events[2:]} == {-1, -6}
+
+
 def test_a_rewrite_beyond_temp_file_limit_gives_stale(db):
     db("CREATE TABLE t AS SELECT generate_series(1, 10000) AS id; SET temp_file_limit = '100kB'")
     assert [(event["op"], event.get("cause")) for event in after(
