@@ -110,7 +110,7 @@ enter_type(SideBuilder *builder, Oid type, bool is_output)
 	used->is_output |= is_output;
 }
 
-/* Adds the types of the columns that a formula reads. */
+/* Adds the types of the columns that a formula reads, and of the values that it makes. */
 static void
 enter_input_types(SideBuilder *builder, const Formula *formula)
 {
@@ -118,6 +118,8 @@ enter_input_types(SideBuilder *builder, const Formula *formula)
 
 	foreach (cell, formula->inputs)
 		enter_type(builder, lfirst_node(Var, cell)->vartype, false);
+	foreach (cell, formula->made_types)
+		enter_type(builder, lfirst_oid(cell), false);
 }
 
 /* Makes a rule's definition, and adds its types. */

@@ -269,8 +269,12 @@ add_changed(ScopeBuilder *builder, const RelationHistory *history)
 		add_uninvalidated(builder, lfirst_oid(cell));
 		builder->scope->displaced = lappend_oid(builder->scope->displaced, lfirst_oid(cell));
 	}
-	if (history->existed && history->exists &&
-		(type_is_used(history->rowtype) || type_is_used(array_of_rowtype(history))))
+
+	/* A cast in a rule's text leaves no trace in pg_depend. */
+	if (history->existed && ((history->kind == RELKIND_COMPOSITE_TYPE &&
+							  ruleset_has_expressions(builder->env->rules)) ||
+							 (history->exists && (type_is_used(history->rowtype) ||
+												  type_is_used(array_of_rowtype(history))))))
 		builder->all_tables = true;
 }
 

@@ -8,12 +8,14 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
 #include "ddl/definition.h"
+#include "ddl/function_fingerprint.h"
 
 /* A tree mutator that drops relabelings and the types of columns, which are compared apart. */
 static Node *
@@ -25,48 +27,90 @@ normalize(Node *node, void *arg)
 		return (
 			Node *) makeVar(RULE_VARNO, ((Var *) node)->varattno, InvalidOid, -1, InvalidOid, 0);
 
+	/* In "CASE column WHEN" this stands for the column. */
+	if (node != NULL && IsA(node, CaseTestExpr))
+		return (Node *) makeNode(CaseTestExpr);
+
 	/* The NULL that hides a column has the column's type, too. */
 	if (node != NULL && IsA(node, Const) && ((Const *) node)->constisnull)
 		return (Node *) makeBoolConst(false, true);
 	return expression_tree_mutator(node, normalize, arg);
 }
 
+/* What an expression does with one of its operands. */
+typedef enum OperandUse
+{
+	USE_ANY,
+	USE_COMPARED,
+	USE_FIELD, /* takes one field of it */
+} OperandUse;
+
 /* The state of find_inputs(). */
 typedef struct InputSearch
 {
 	Formula *formula;
 	Bitmapset *seen;
-	Bitmapset *printed; /* the complement of Formula.only_compared */
-	bool in_comparison;
+	Bitmapset *printed; /* the complement of Formula.unprinted */
+	OperandUse use; /* of the node in hand */
 } InputSearch;
 
-/* A tree walker that lists the columns, and notes which are more than compared. */
+/* How a node uses its operands. */
+static OperandUse
+use_of_operands(Node *node)
+{
+	if (IsA(node, FieldSelect))
+		return USE_FIELD;
+	if (IsA(node, NullTest) || IsA(node, ScalarArrayOpExpr) ||
+		((IsA(node, OpExpr) || IsA(node, DistinctExpr)) && exprType(node) == BOOLOID))
+		return USE_COMPARED;
+	return USE_ANY;
+}
+
+/* Can the labels or field names of a value's type show in the result? */
+static bool
+may_be_printed(Node *value, OperandUse use)
+{
+	Oid type = exprType(value);
+
+	if (use != USE_COMPARED)
+		return use == USE_ANY;
+
+	/* An IN list is an array. */
+	if (type_is_array_domain(type))
+		type = get_base_element_type(type);
+	return !type_is_enum(getBaseType(type));
+}
+
+/* A tree walker that lists the columns, and notes which values may be printed. */
 static bool
 find_inputs(Node *node, void *arg)
 {
 	InputSearch *search = arg;
-	bool in_comparison = search->in_comparison;
+	Formula *formula = search->formula;
+	OperandUse use = search->use;
 
-	if (node == NULL)
-		return false;
+	if (node == NULL || IsA(node, List) || IsA(node, RelabelType))
+		return expression_tree_walker(node, find_inputs, search);
 	if (IsA(node, Var))
 	{
 		const Var *var = (Var *) node;
 
 		if (!bms_is_member(var->varattno, search->seen))
-			search->formula->inputs = lappend(search->formula->inputs, copyObject(node));
+			formula->inputs = lappend(formula->inputs, copyObject(node));
 		search->seen = bms_add_member(search->seen, var->varattno);
-		if (!in_comparison || !type_is_enum(getBaseType(var->vartype)))
+		if (may_be_printed(node, use))
 			search->printed = bms_add_member(search->printed, var->varattno);
 		return false;
 	}
 
-	if (!IsA(node, List) && !IsA(node, RelabelType))
-		search->in_comparison =
-			IsA(node, NullTest) || IsA(node, ScalarArrayOpExpr) ||
-			((IsA(node, OpExpr) || IsA(node, DistinctExpr)) && exprType(node) == BOOLOID);
+	/* What normalize() has taken the type from is left out. */
+	if (exprType(node) >= FirstNormalObjectId && may_be_printed(node, use) &&
+		!IsA(node, CaseTestExpr) && !(IsA(node, Const) && ((Const *) node)->constisnull))
+		formula->made_types = list_append_unique_oid(formula->made_types, exprType(node));
+
+	search->use = use_of_operands(node);
 	(void) expression_tree_walker(node, find_inputs, search);
-	search->in_comparison = in_comparison;
+	search->use = use;
 	return false;
 }
 
@@ -83,7 +127,8 @@ formula_of(const CompiledExpr *compiled)
 	/* The mutator shares constants' values with the plan, which is soon freed. */
 	formula.expr = copyObject(normalize((Node *) compiled->planned, NULL));
 	(void) find_inputs((Node *) compiled->planned, &search);
-	formula.only_compared = bms_difference(search.seen, search.printed);
+	formula.unprinted = bms_difference(search.seen, search.printed);
+	formula.functions = function_fingerprint(compiled->planned);
 	formula.time_zone = compiled->scope.time_zone;
 	formula.may_use_key = rule_plan_calls_extension((Node *) compiled->planned, NULL);
 	return formula;

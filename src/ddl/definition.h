@@ -12,7 +12,9 @@ typedef struct Formula
 {
 	Node *expr; /* NULL for a filter that admits every row */
 	List *inputs; /* a Var for each column that it reads */
-	Bitmapset *only_compared; /* those that are enums, and whose labels do not matter to it */
+	Bitmapset *unprinted; /* those whose enum labels and field names do not matter to it */
+	List *made_types; /* OIDs of users' types that it makes values of, and may print */
+	uint64 functions; /* see function_fingerprint() */
 	const pg_tz *time_zone; /* if it reads one; a feed's can change */
 	bool may_use_key; /* of the keyed masks */
 } Formula;

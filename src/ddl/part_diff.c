@@ -58,14 +58,15 @@ values_differ(const Comparison *comparison, Oid old_type, Oid new_type, bool lab
 static bool
 formulas_equal(const Comparison *comparison, const Formula *before, const Formula *after)
 {
-	return equal(before->expr, after->expr) && before->time_zone == after->time_zone &&
+	return equal(before->expr, after->expr) && before->functions == after->functions &&
+		   before->time_zone == after->time_zone &&
 		   !(before->may_use_key &&
 			 comparison->sides[BEFORE].mask_key != comparison->sides[AFTER].mask_key);
 }
 
-/* Do two such formulas read any column differently? */
+/* Do two such formulas read any column differently, or print a value that they make? */
 static bool
-inputs_differ(const Comparison *comparison, const Formula *before, const Formula *after)
+types_differ(const Comparison *comparison, const Formula *before, const Formula *after)
 {
 	ListCell *old;
 	ListCell *new;
@@ -74,7 +75,10 @@ inputs_differ(const Comparison *comparison, const Formula *before, const Formula
 		if (values_differ(comparison,
 						  lfirst_node(Var, old)->vartype,
 						  lfirst_node(Var, new)->vartype,
-						  !bms_is_member(lfirst_node(Var, old)->varattno, before->only_compared)))
+						  !bms_is_member(lfirst_node(Var, old)->varattno, before->unprinted)))
+			return true;
+	forboth (old, before->made_types, new, after->made_types)
+		if (values_differ(comparison, lfirst_oid(old), lfirst_oid(new), true))
 			return true;
 	return false;
 }
@@ -87,11 +91,11 @@ diff_selection(const Comparison *comparison, const Definition *before, const Def
 	{
 		if (!formulas_equal(comparison, &before->filters[action], &after->filters[action]))
 			return (Staleness){STALE_RULE, "its filter has changed"};
-		if (inputs_differ(comparison, &before->filters[action], &after->filters[action]))
+		if (types_differ(comparison, &before->filters[action], &after->filters[action]))
 			return (Staleness){STALE_TYPE, "a type that its filter reads has changed"};
 	}
 	if (!formulas_equal(comparison, &before->route, &after->route) ||
-		inputs_differ(comparison, &before->route, &after->route))
+		types_differ(comparison, &before->route, &after->route))
 		return (Staleness){STALE_RULE, "its routes have changed"};
 	if (before->actions != after->actions)
 		return (Staleness){STALE_RULE, "its published operations have changed"};
@@ -139,7 +143,7 @@ diff_kept_column(const Comparison *comparison, const OutputColumn *old, const Ou
 								  psprintf("column \"%s\" has the values of column \"%s\"",
 										   column->name,
 										   column->was)});
-	if (!is_null && (inputs_differ(comparison, &old->formula, &new->formula) ||
+	if (!is_null && (types_differ(comparison, &old->formula, &new->formula) ||
 					 values_differ(comparison, old->type, new->type, true)))
 		staleness_add(&diff->unconveyed,
 					  (Staleness){STALE_TYPE,

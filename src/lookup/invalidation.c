@@ -70,6 +70,10 @@ static const struct
 	{ENUMOID, REACH_TEXTS},
 	{OPEROID, REACH_TEXTS},
 
+	/* A plan may hold constants that text search functions have made with these. */
+	{TSCONFIGMAP, REACH_ALL},
+	{TSDICTOID, REACH_ALL},
+
 	/* Built-in functions look these up as they run, so their safety depends on them. */
 	{AMPROCNUM, REACH_ALL},
 	{CASTSOURCETARGET, REACH_ALL},
