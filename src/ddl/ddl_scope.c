@@ -18,6 +18,7 @@
 
 #include "base/hash_table.h"
 #include "base/sorted_oids.h"
+#include "ddl/changed_objects.h"
 #include "ddl/ddl_scope.h"
 #include "ddl/time_travel.h"
 #include "feeds/feed_store.h"
@@ -79,11 +80,12 @@ array_of_rowtype(const RelationHistory *history)
 	return array;
 }
 
-/* Has a type changed that did not just come or go with its relation? */
+/* Has a type changed that is not new, and did not just follow its relation? */
 static bool
 has_changed_types(const ScopeBuilder *builder)
 {
 	List *explained = NIL;
+	List *others = NIL;
 	ListCell *cell;
 
 	foreach (cell, builder->txn->notes.types != NIL ? builder->histories : NIL)
@@ -99,8 +101,8 @@ has_changed_types(const ScopeBuilder *builder)
 	explained = sorted_oids(explained);
 	foreach (cell, builder->txn->notes.types)
 		if (!sorted_oids_contain(explained, lfirst_oid(cell)))
-			return true;
-	return false;
+			others = lappend_oid(others, lfirst_oid(cell));
+	return changed_types_matter(others, &builder->scope->before);
 }
 
 /* Is a type part of a column or of another type? */
@@ -156,9 +158,10 @@ static bool
 concerns_all_tables(const ScopeBuilder *builder)
 {
 	const RuleSet *rules = builder->env->rules;
-	int changed = builder->txn->notes.changed;
+	const DdlNotes *notes = &builder->txn->notes;
+	int changed = notes->changed;
 
-	if (changed & CHANGED_ENUMS)
+	if (changed_labels_matter(notes->labels, &builder->scope->before))
 		return true;
 	if ((changed & CHANGED_FEEDS) &&
 		!feed_stamps_equal(feed_store_stamp(rules->feed.name, &builder->scope->before),
@@ -168,7 +171,9 @@ concerns_all_tables(const ScopeBuilder *builder)
 		((changed & CHANGED_PUBLICATIONS) ||
 		 ((changed & CHANGED_PUBLISHED_TABLES) && (changed & CHANGED_ALL_RELATIONS))))
 		return true;
-	if (ruleset_has_expressions(rules) && (changed & CHANGED_FUNCTIONS))
+	if (ruleset_has_expressions(rules) &&
+		((changed & CHANGED_OPERATORS) ||
+		 changed_functions_matter(notes->functions, &builder->scope->before)))
 		return true;
 	if ((ruleset_has_expressions(rules) || builder->env->options->include_schema) &&
 		has_changed_types(builder))

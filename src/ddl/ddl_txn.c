@@ -51,11 +51,8 @@ objects_in_cache(int cache)
 {
 	switch (cache)
 	{
-		case TYPEOID:
 		case TYPENAMENSP:
 			return 0;
-		case ENUMOID:
-			return CHANGED_ENUMS;
 		case FOREIGNSERVEROID:
 			return CHANGED_FEEDS;
 		case NAMESPACEOID:
@@ -66,7 +63,7 @@ objects_in_cache(int cache)
 		case PUBLICATIONRELMAP:
 			return CHANGED_PUBLISHED_TABLES;
 		default:
-			return CHANGED_FUNCTIONS;
+			return CHANGED_OPERATORS;
 	}
 }
 
@@ -89,6 +86,10 @@ ddl_txn_note(DdlTxn *txn, int cache, uint32 id, CommandId command)
 		note_relation(notes, id, command);
 	else if (cache == TYPEOID)
 		notes->types = lappend_oid(notes->types, id);
+	else if (cache == ENUMOID)
+		notes->labels = lappend_oid(notes->labels, id);
+	else if (cache == PROCOID)
+		notes->functions = lappend_oid(notes->functions, id);
 	else
 		notes->changed |= objects_in_cache(cache);
 	MemoryContextSwitchTo(previous);

@@ -10,15 +10,14 @@
 
 #include "ddl/rewrite_spool.h"
 
-/* The kinds of object, other than relations, of which one has changed. */
+/* The kinds of object, other than those that DdlNotes lists, of which one has changed. */
 typedef enum ChangedObjects
 {
-	CHANGED_FUNCTIONS = 1 << 0, /* or operators, casts, collations and the like */
-	CHANGED_ENUMS = 1 << 1,
-	CHANGED_SCHEMAS = 1 << 2,
-	CHANGED_PUBLICATIONS = 1 << 3,
-	CHANGED_PUBLISHED_TABLES = 1 << 4, /* the tables concerned are noted too */
-	CHANGED_ALL_RELATIONS = 1 << 5, /* the server did not list them */
+	CHANGED_OPERATORS = 1 << 0, /* or casts, collations and whatever else expressions use */
+	CHANGED_SCHEMAS = 1 << 1,
+	CHANGED_PUBLICATIONS = 1 << 2,
+	CHANGED_PUBLISHED_TABLES = 1 << 3, /* the tables concerned are noted too */
+	CHANGED_ALL_RELATIONS = 1 << 4, /* the server did not list them */
 	CHANGED_FEEDS = 1 << 6, /* or other foreign servers */
 } ChangedObjects;
 
@@ -36,6 +35,8 @@ typedef struct DdlNotes
 	int changed; /* ChangedObjects */
 	HTAB *relations; /* of NotedRelation, or NULL */
 	List *types; /* hash values in TYPEOID, as OIDs */
+	List *labels; /* likewise in ENUMOID */
+	List *functions; /* likewise in PROCOID */
 	List *rewritten; /* the TxnTables that have a Rewrite */
 	MemoryContext context;
 } DdlNotes;

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.brief import brief
+from harness.live import LiveStream
 
 SCHEMA = """
 CREATE EXTENSION hstore; CREATE SCHEMA f;
@@ -79,3 +80,17 @@ def test_a_composite_type_that_only_a_rule_uses_is_watched(db):
     slot = db.slot()
     db("ALTER TYPE pair RENAME ATTRIBUTE n TO number")
     assert brief(slot.read(query="SELECT ROW(name, id)::pair AS x FROM t")) == [("stale", "t")]
+
+
+@pytest.mark.parametrize("function, is_stale", [
+    ("digest(name text) RETURNS text", True),
+    ("digest(varchar) RETURNS text", True),
+    ("unrelated(text) RETURNS text", False),
+])
+def test_a_procedural_function_matters_only_if_a_rule_comes_to_call_it(db, function, is_stale):
+    db(SCHEMA)
+    with LiveStream(db.slot(), query="SELECT id, digest(name) FROM t",
+                    **{"on-error": "skip"}) as stream:
+        db(f"""CREATE OR REPLACE FUNCTION {function} LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
+               TRUNCATE t""")
+        assert (("stale", "t") in brief(stream.transaction())) == is_stale
