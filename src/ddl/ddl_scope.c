@@ -394,6 +394,23 @@ ddl_scope_of_notes(const PlanEnv *env, DdlTxn *txn, CommandId after, Oid extra_t
 	return scope;
 }
 
+/* OIDs of the tables that some are partitions of under a snapshot, at any level. */
+static List *
+partitioned_ancestors(List *relids, Snapshot snapshot)
+{
+	List *ancestors = NIL;
+	ListCell *cell;
+
+	foreach (cell, relids)
+	{
+		const RelationName *table = rel_lookup_as_of(lfirst_oid(cell), snapshot);
+
+		if (table != NULL && table->is_partition)
+			ancestors = list_concat(ancestors, rel_ancestors_as_of(table->relid, snapshot));
+	}
+	return ancestors;
+}
+
 /*
  * The scope of what others have committed since an earlier snapshot of the
  * transaction: for all tables, or for those that the transaction had changed by then.
@@ -408,7 +425,13 @@ ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier, bool all_ta
 	scope->before.xmax = earlier->xmax;
 	scope->before.xcnt = earlier->xcnt;
 	scope->before.xip = earlier->xip;
-	scope->tables = sorted_oids(all_tables ? all_table_oids() : ddl_txn_touched_tables(txn));
+	scope->tables = all_tables ? all_table_oids() : ddl_txn_touched_tables(txn);
+
+	/* A notice can be narrowed to a partition only if its copy's own table is compared too. */
+	if (!all_tables)
+		scope->tables =
+			list_concat(scope->tables, partitioned_ancestors(scope->tables, &scope->before));
+	scope->tables = sorted_oids(scope->tables);
 	scope->all_rules = scope->is_overlap = true;
 	scope->is_beneath_own = all_tables;
 	return scope;

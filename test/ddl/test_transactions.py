@@ -2,6 +2,7 @@
 
 import re
 
+import psycopg2
 import pytest
 
 from harness.brief import brief, with_causes
@@ -26,6 +27,20 @@ def test_an_open_transaction_is_masked_from_when_its_view_is_replaced(db):
     assert with_causes(slot.read(views="v")) == [
         ("stale", "t", "column"), ("insert", "t", 1, "before"), ("stale", "t", "overlap"),
         ("insert", "t", 2, "masked")]
+
+
+def test_a_write_that_overlaps_a_detach_leaves_only_the_partitions_rows_stale(db):
+    db("""CREATE TABLE p (id int) PARTITION BY LIST (id);
+          CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); SET lock_timeout = 100""")
+    slot, writer = db.slot(), db.session()
+    writer("BEGIN; INSERT INTO p VALUES (1)")
+    with pytest.raises(psycopg2.errors.LockNotAvailable):  # it waits once it has committed
+        db("ALTER TABLE p DETACH PARTITION p1 CONCURRENTLY")
+    db("RESET lock_timeout")
+    writer("COMMIT")
+    detach, _, overlap = slot.read(tables="p")
+    assert (detach["cause"], overlap["cause"]) == ("partition", "overlap")
+    assert overlap["where"] == detach["where"]
 
 
 def test_a_write_that_overlaps_harmless_ddl_gives_no_stale(db):
