@@ -292,6 +292,7 @@ add_relation(ScopeBuilder *builder, const RelationHistory *history)
 					history->kind == RELKIND_PARTITIONED_TABLE ||
 					history->kind == RELKIND_FOREIGN_TABLE;
 
+	scope->has_real_ddl |= !history->is_temporary && OidIsValid(history->rowtype);
 	if (OidIsValid(history->rewritten_table))
 		add_transient_heap(builder, history);
 	if (OidIsValid(history->rewritten_table) || (!history->existed && !history->exists))
@@ -389,6 +390,7 @@ ddl_scope_of_notes(const PlanEnv *env, DdlTxn *txn, CommandId after, Oid extra_t
 
 	scope->displaced = sorted_oids(scope->displaced);
 	scope->all_rules = builder.all_tables;
+	scope->has_real_ddl |= scope->all_rules || scope->tables != NIL || txn->notes.changed != 0;
 	scope->reaches_unlocked |= scope->all_rules || scope->publications || scope->views != NIL ||
 							   scope->uninvalidated != NIL;
 	return scope;

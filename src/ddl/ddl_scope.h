@@ -26,6 +26,7 @@ typedef struct DdlScope
 	List *displaced; /* sorted OIDs of tables that are no longer followed under their old names */
 	List *uninvalidated; /* those of the tables whose plans the server has not outdated */
 	bool reaches_unlocked; /* the change may concern tables that its transaction has not locked */
+	bool has_real_ddl; /* on more than temporary tables and the like, even if it cancels out */
 	bool is_overlap; /* it is another transaction's */
 	bool is_beneath_own; /* and this one's own DDL applies to what it has added */
 } DdlScope;

@@ -79,6 +79,8 @@ ddl_txn_note(DdlTxn *txn, int cache, uint32 id, CommandId command)
 		return;
 
 	previous = MemoryContextSwitchTo(notes->context);
+	if (notes->earliest == 0)
+		notes->earliest = command;
 	notes->latest = Max(notes->latest, command);
 	if (cache == RELATION_CACHE && id == 0)
 		notes->changed |= CHANGED_ALL_RELATIONS;

@@ -31,6 +31,7 @@ typedef struct NotedRelation
 /* The transaction's own invalidations since its catalogs were last compared. */
 typedef struct DdlNotes
 {
+	CommandId earliest; /* the curcid that sees the first of them; 0 if there are none */
 	CommandId latest; /* the curcid that sees them all; 0 if there are none */
 	int changed; /* ChangedObjects */
 	HTAB *relations; /* of NotedRelation, or NULL */

@@ -43,6 +43,27 @@ time_travel_at_command(CommandId command)
 	return snapshot;
 }
 
+/* Where in the WAL a transaction made the catalog changes that a range of curcids first see. */
+LsnRange
+time_travel_locate(const ReorderBufferTXN *txn, CommandId first, CommandId last)
+{
+	LsnRange range = {0};
+	dlist_iter iter;
+
+	dlist_reverse_foreach (iter, unconstify(dlist_head *, &txn->tuplecids))
+	{
+		const ReorderBufferChange *change = dlist_container(ReorderBufferChange, node, iter.cur);
+		CommandId cmax = change->data.tuplecid.cmax;
+		CommandId seen_at = (cmax != InvalidCommandId ? cmax : change->data.tuplecid.cmin) + 1;
+
+		if (seen_at < first)
+			break;
+		if (seen_at <= last)
+			range = (LsnRange){change->lsn, Max(range.last, change->lsn)};
+	}
+	return range;
+}
+
 /* Do two snapshots of one stream see the same commits of other transactions? */
 bool
 time_travel_same_commits(const SnapshotData *a, const SnapshotData *b)

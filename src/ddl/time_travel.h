@@ -16,8 +16,16 @@ typedef struct TimeTravel
 	bool is_away;
 } TimeTravel;
 
+/* Both ends are included.  They are 0 if it is empty. */
+typedef struct LsnRange
+{
+	XLogRecPtr first;
+	XLogRecPtr last;
+} LsnRange;
+
 extern Snapshot time_travel_present(void);
 extern SnapshotData time_travel_at_command(CommandId command);
+extern LsnRange time_travel_locate(const ReorderBufferTXN *txn, CommandId first, CommandId last);
 extern bool time_travel_same_commits(const SnapshotData *a, const SnapshotData *b);
 extern void time_travel_begin(TimeTravel *travel, const ReorderBufferTXN *txn);
 extern void time_travel_to(TimeTravel *travel, const SnapshotData *destination);

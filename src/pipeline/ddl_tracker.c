@@ -25,6 +25,14 @@
 /* A streamed block that has touched more relations than this settles its DDL for good. */
 #define MAX_UNSETTLED_RELATIONS 256
 
+/* What a comparison has found in a streamed transaction, which may yet undo those commands. */
+typedef struct HeldReport
+{
+	LsnRange commands;
+	List *notices;
+	bool is_partly_undone; /* so what the remaining commands did is unknown */
+} HeldReport;
+
 struct TrackedTxn
 {
 	DdlTxn *ddl;
@@ -39,10 +47,12 @@ struct TrackedTxn
 	/* Only for a transaction that is streamed in progress, and may yet abort. */
 	bool is_streamed;
 	List *notices; /* held back until it ends */
+	List *reports; /* HeldReports, likewise, for its own DDL */
 	List *last_notices; /* likewise, for the commands that end its last block */
+	LsnRange last_commands; /* where those are */
 	CommandId last_compared; /* the curcid that those go up to */
 	MemoryContext last_context; /* that they are in */
-	bool last_scope_was_empty;
+	bool last_had_real_ddl;
 	bool displaces; /* it gives a followed table's name to another */
 };
 
@@ -252,6 +262,20 @@ deliver(DdlTracker *tracker, List *notices)
 		send_notices(tracker, tracked, notices);
 }
 
+/* Holds back the Notices of a streamed transaction's noted commands, up to a curcid. */
+static void
+hold_report(TrackedTxn *tracked, CommandId last, List *notices)
+{
+	MemoryContext previous = MemoryContextSwitchTo(tracked->ddl->context);
+	HeldReport *report = palloc(sizeof(HeldReport));
+	CommandId first = tracked->ddl->notes.earliest != 0 ? tracked->ddl->notes.earliest : last;
+
+	*report = (HeldReport){time_travel_locate(tracked->txn, first, last),
+						   copy_notices(NIL, notices, CurrentMemoryContext)};
+	tracked->reports = lappend(tracked->reports, report);
+	MemoryContextSwitchTo(previous);
+}
+
 /* Switches to a memory context for one comparison, and notes where in time we are. */
 static ComparisonRun
 begin_comparison(DdlTracker *tracker)
@@ -352,13 +376,15 @@ compare_commands(DdlTracker *tracker, CommandId after, Oid extra_table, bool is_
 
 	tracked->last_notices = NIL;
 	tracked->last_compared = after;
-	tracked->last_scope_was_empty = scope->tables == NIL && scope->views == NIL;
+	tracked->last_had_real_ddl = scope->has_real_ddl;
 	if (tracked->last_context != NULL)
 		MemoryContextReset(tracked->last_context);
-	if (is_final)
-		deliver(tracker, notices);
-	else
+	if (!tracked->is_streamed)
+		send_notices(tracker, tracked, notices);
+	else if (!is_final)
 		tracked->last_notices = copy_notices(NIL, notices, tracked->last_context);
+	else if (scope->has_real_ddl)
+		hold_report(tracked, after, notices);
 	end_comparison(tracker, run);
 }
 
@@ -487,6 +513,17 @@ compare_end_of_block(void *arg)
 		ddl_txn_clear_notes(tracked->ddl, latest - 1);
 }
 
+/* Finds the noted commands now, as some servers forget them before they report an abort. */
+static void
+locate_last_commands(TrackedTxn *tracked)
+{
+	const DdlNotes *notes = &tracked->ddl->notes;
+
+	tracked->last_commands = notes->earliest != 0
+								 ? time_travel_locate(tracked->txn, notes->earliest, notes->latest)
+								 : (LsnRange){0};
+}
+
 /* Call at the end of a streamed block. */
 void
 ddl_tracker_stop_block(DdlTracker *tracker)
@@ -510,6 +547,8 @@ ddl_tracker_stop_block(DdlTracker *tracker)
 			tracker->caches_are_behind = false;
 		}
 	}
+	if (tracked != NULL)
+		locate_last_commands(tracked);
 	tracker->current = NULL;
 }
 
@@ -517,8 +556,19 @@ ddl_tracker_stop_block(DdlTracker *tracker)
 static void
 release_notices(DdlTracker *tracker, TrackedTxn *tracked)
 {
-	send_notices(tracker, tracked, list_concat_copy(tracked->notices, tracked->last_notices));
-	if (tracked->ddl->notes.latest > tracked->last_compared)
+	bool is_incomplete = tracked->ddl->notes.latest > tracked->last_compared;
+	ListCell *cell;
+
+	send_notices(tracker, tracked, tracked->notices);
+	foreach (cell, tracked->reports)
+	{
+		const HeldReport *report = lfirst(cell);
+
+		send_notices(tracker, tracked, report->notices);
+		is_incomplete |= report->is_partly_undone;
+	}
+	send_notices(tracker, tracked, tracked->last_notices);
+	if (is_incomplete)
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the copy of any table that transaction %u altered may be stale",
@@ -527,29 +577,73 @@ release_notices(DdlTracker *tracker, TrackedTxn *tracked)
 				errhint("Load those tables again, for example with filterdecode.resync()."));
 }
 
+/* Drops the Notices of undone commands.  But a table that is no longer followed stays so. */
+static void
+discard_notices(DdlTracker *tracker, const TrackedTxn *tracked, List *notices)
+{
+	ListCell *cell;
+
+	foreach (cell, tracked->displaces ? notices : NIL)
+		if (((Notice *) lfirst(cell))->cause == STALE_RENAME)
+			output_stale(tracker->reporter.output, lfirst(cell));
+}
+
+/* Takes back what was found of a streamed transaction's commands from a position on. */
+static void
+undo_commands(DdlTracker *tracker, TrackedTxn *tracked, XLogRecPtr from)
+{
+	DdlTxn *ddl = tracked->ddl;
+
+	while (tracked->reports != NIL)
+	{
+		HeldReport *report = llast(tracked->reports);
+
+		if (report->commands.first < from)
+		{
+			report->is_partly_undone |= report->commands.last >= from;
+			break;
+		}
+		discard_notices(tracker, tracked, report->notices);
+		tracked->reports = list_delete_last(tracked->reports);
+	}
+
+	/* The commands that end its last block are still noted, and can be compared again. */
+	if (tracked->last_commands.first >= from)
+	{
+		discard_notices(tracker, tracked, tracked->last_notices);
+		tracked->last_notices = NIL;
+		tracked->last_compared = ddl->compared_at;
+		ddl_txn_clear_notes(ddl, ddl->compared_at);
+	}
+	else if (tracked->last_commands.last >= from && tracked->last_had_real_ddl)
+		tracked->last_compared = ddl->compared_at;
+	ddl_txn_forget_emptiness(ddl);
+}
+
 /* Call when a streamed transaction commits or is prepared, or it or a subtransaction aborts. */
 void
 ddl_tracker_end_streamed(DdlTracker *tracker, const ReorderBufferTXN *txn, bool stands)
 {
 	TrackedTxn *tracked = find_streamed(tracker, txn->toptxn ? txn->toptxn : txn);
-	ListCell *cell;
 
 	if (tracked == NULL)
 		return;
+
+	/* All that a transaction has written since its subtransaction began is the latter's. */
 	if (txn->toptxn != NULL)
 	{
-		ddl_txn_forget_emptiness(tracked->ddl);
-		if (!tracked->last_scope_was_empty)
-			tracked->last_compared = tracked->ddl->compared_at;
+		if (rbtxn_has_catalog_changes(txn))
+			undo_commands(tracker, tracked, txn->first_lsn);
 		return;
 	}
 
-	/* A table that the stream has ceased to follow is not followed again after an abort. */
 	if (stands)
 		release_notices(tracker, tracked);
-	foreach (cell, stands ? NIL : list_concat_copy(tracked->notices, tracked->last_notices))
-		if (tracked->displaces && ((Notice *) lfirst(cell))->cause == STALE_RENAME)
-			output_stale(tracker->reporter.output, lfirst(cell));
+	else
+	{
+		discard_notices(tracker, tracked, tracked->notices);
+		undo_commands(tracker, tracked, InvalidXLogRecPtr);
+	}
 	untrack(tracker, tracked, stands);
 }
 

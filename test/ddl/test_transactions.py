@@ -1,11 +1,13 @@
 """DDL in transactions that overlap, are streamed in progress, or are prepared."""
 
 import re
+from contextlib import closing
 
-import psycopg2
+import psycopg2.extras
 import pytest
 
 from harness.brief import brief, with_causes
+from harness.server import wait_until
 
 FILL = "INSERT INTO filler SELECT generate_series(1, 3000)"
 STREAMING = {"proto_version": 3, "streaming": "on"}
@@ -91,6 +93,45 @@ def test_a_streamed_transaction_is_reported_if_and_when_it_commits(db, ending, e
     migration(ending)
     db("SELECT txid_current(), pg_logical_emit_message(true, 'flush', '')")
     assert stale_warnings(slot, **STREAMING) == expected
+
+
+ADD = "ALTER TABLE t ADD n int DEFAULT 1"
+
+
+@pytest.mark.parametrize("afterwards", ["SELECT", FILL])
+@pytest.mark.parametrize("kept, undone, is_stale", [
+    ("SELECT", f"{ADD}; {FILL}", False),
+    ("SELECT", f"DROP TABLE t; {FILL}", False),
+    ("SELECT", f"SAVEPOINT inner_one; {ADD}; RELEASE inner_one; {FILL}", False),
+    ("SELECT", "ALTER TABLE filler ALTER id TYPE bigint", False),
+    ("CREATE TEMP TABLE scratch ()", FILL, False),
+    ("CREATE TABLE u ()", FILL, False),
+    (ADD, FILL, True),
+    (ADD, f"ALTER TABLE t DROP n; {FILL}", True),
+    (f"{ADD}; {FILL}", f"ALTER TABLE t DROP n; {FILL}", True),
+    (ADD, "ALTER TABLE t DROP n; ALTER TABLE filler ALTER id TYPE bigint", True),
+])
+def test_a_savepoint_can_be_rolled_back_after_it_was_streamed(db, kept, undone, is_stale,
+                                                              afterwards):
+    db("CREATE TABLE t (id int); CREATE TABLE filler (id int)")
+    logged, migration = len(db.server.log()), db.session()
+    sender = psycopg2.connect(db.dsn(), options="-c logical_decoding_work_mem=64kB",
+                              connection_factory=psycopg2.extras.LogicalReplicationConnection)
+
+    def read_to_a_marker():
+        db("SELECT pg_logical_emit_message(true, 'marker', '')")
+        wait_until(lambda: any(b"marker" in message.payload
+                               for message in iter(stream.read_message, None)), "the marker")
+
+    with closing(sender):
+        stream = sender.cursor()
+        stream.start_replication(db.slot().name,
+                                 options={"proto_version": "2", "streaming": "on", "messages": "on"})
+        migration(f"BEGIN; {FILL}; {kept}; SAVEPOINT s; {undone}")
+        read_to_a_marker()
+        migration(f"ROLLBACK TO s; {afterwards}; COMMIT")
+        read_to_a_marker()
+    assert ("stale" in db.server.log()[logged:]) == is_stale
 
 
 @pytest.mark.parametrize("fill", ["SELECT", FILL])
