@@ -17,6 +17,7 @@ from bench import chart, perf, report
 from bench.contenders import Contender
 from bench.measure import Failure
 from bench.migrations import MIGRATIONS
+from bench.program import PROGRAM_STUDIES
 from bench.race import Race
 from bench.report import Result
 from bench.studies import STUDIES, Study
@@ -25,7 +26,7 @@ from bench.workloads import WORKLOADS, Workload
 ROOT = Path(__file__).resolve().parent.parent
 LIBRARIES = Path(subprocess.check_output([BINDIR / "pg_config", "--pkglibdir"], text=True).strip())
 
-JOBS: list[Workload | Study] = [*WORKLOADS, *STUDIES, *MIGRATIONS]
+JOBS: list[Workload | Study] = [*WORKLOADS, *STUDIES, *MIGRATIONS, *PROGRAM_STUDIES]
 CONTENDERS = sorted({each.name for workload in WORKLOADS for each in workload.contenders})
 CHARTED = ("bulk", "oltp", "text")
 
