@@ -2,8 +2,9 @@
  * json.c
  *		JSON text as a tree.
  *
- * This uses the server's lexer, but not its parser, which allocates a copy of
- * every name and value.  Here a string stays where it is in the text.
+ * Every row passes through here, and the server's parser would take half of the
+ * program's time: it looks at each byte, and copies every name and value.  Here a
+ * string stays where it is, and only one with unusual escapes goes to that lexer.
  */
 #include "postgres_fe.h"
 
@@ -16,34 +17,8 @@
 /* Nothing that we read is nested nearly as deeply. */
 #define MAX_DEPTH 32
 
-static Json *parse_value(JsonLexContext *lexer, int depth);
-
-/* Makes a lexer.  With "unescape" it keeps each string's value. */
-static JsonLexContext *
-create_lexer(char *text, size_t length, bool unescape)
-{
-#if PG_VERSION_NUM >= 170000
-	return makeJsonLexContextCstringLen(NULL, text, length, PG_UTF8, unescape);
-#else
-	return makeJsonLexContextCstringLen(text, length, PG_UTF8, unescape);
-#endif
-}
-
-/* Frees a lexer. */
-static void
-free_lexer(void *lexer)
-{
-#if PG_VERSION_NUM >= 170000
-	freeJsonLexContext(lexer);
-#else
-	StringInfo value = ((JsonLexContext *) lexer)->strval;
-
-	if (value != NULL)
-		free(value->data);
-	free(value);
-	free(lexer);
-#endif
-}
+/* Each function takes the place where something begins, and returns the place after it. */
+static char *parse_value(char *cursor, Json *value, int depth);
 
 /* Fails unless the text is as it must be.  The message leaves it out, as it can hold a row. */
 static inline void
@@ -53,113 +28,132 @@ require(bool is_valid)
 		fail(.message = "the server sent invalid JSON");
 }
 
-/* Reads the next token, and returns its type. */
-static inline JsonTokenType
-next_token(JsonLexContext *lexer)
+/* Skips white space, which the plugin never writes. */
+static inline char *
+skip_space(char *cursor)
 {
-	require(json_lex(lexer) == JSON_SUCCESS);
-	return lexer->token_type;
+	return unlikely((unsigned char) *cursor <= ' ') ? cursor + strspn(cursor, " \t\r\n") : cursor;
 }
 
-/* Overwrites a string token with its value, which is never longer, and returns its length. */
-static int
-unescape(char *token, int length)
+/* Has the server's lexer decode the rest of a string, from an escape on, and appends that. */
+static char *
+decode_rest(char *cursor, char **end)
 {
-	JsonLexContext *lexer = create_lexer(token, length, true);
-	bool is_valid = json_lex(lexer) == JSON_SUCCESS;
+	char *opening = cursor - 1;
+	char saved = *opening;
+	JsonLexContext *lexer;
+	bool is_valid;
 
-	length = lexer->strval->len;
-	memcpy(token + 1, lexer->strval->data, length);
-	free_lexer(lexer);
+	while (*(cursor += strcspn(cursor, "\"\\")) == '\\' && cursor[1] != '\0')
+		cursor += 2;
+	require(*cursor++ == '"');
+	*opening = '"';
+#if PG_VERSION_NUM >= 170000
+	lexer = makeJsonLexContextCstringLen(NULL, opening, cursor - opening, PG_UTF8, true);
+#else
+	lexer = makeJsonLexContextCstringLen(opening, cursor - opening, PG_UTF8, true);
+#endif
+	is_valid = json_lex(lexer) == JSON_SUCCESS;
+	*opening = saved;
+	memcpy(*end, lexer->strval->data, lexer->strval->len);
+	*end += lexer->strval->len;
+#if PG_VERSION_NUM >= 170000
+	freeJsonLexContext(lexer);
+#else
+	free(lexer->strval->data);
+	free(lexer->strval);
+	free(lexer);
+#endif
 	require(is_valid);
-	return length;
+	return cursor;
 }
 
-/* The value of the string token in hand. */
-static inline const char *
-take_string(const JsonLexContext *lexer, int *length)
+/* Reads a string, and overwrites it with its value, which is never longer. */
+static inline char *
+parse_string(char *cursor, Json *value)
 {
-	char *token = (char *) lexer->token_start;
+	char *end;
 
-	*length = lexer->token_terminator - token - 2;
-	if (memchr(token + 1, '\\', *length) != NULL)
-		*length = unescape(token, *length + 2);
-	token[1 + *length] = '\0';
-	return token + 1;
+	value->text = ++cursor;
+	end = cursor += strcspn(cursor, "\"\\");
+	while (cursor[0] == '\\' && (cursor[1] == '"' || cursor[1] == '\\'))
+	{
+		size_t length = 1 + strcspn(cursor + 2, "\"\\");
+
+		memmove(end, cursor + 1, length);
+		end += length;
+		cursor += 1 + length;
+	}
+	cursor = *cursor == '"' ? cursor + 1 : decode_rest(cursor, &end);
+	*end = '\0';
+	value->length = end - value->text;
+	return cursor;
 }
 
-/* Reads the members or elements after an opening bracket, and the closing one. */
-static Json *
-parse_items(JsonLexContext *lexer, JsonTokenType closing, int depth)
+/* Reads a number, true, false or null. */
+static char *
+parse_word(char *cursor, Json *value)
 {
-	Json *first = NULL;
+	if ((value->is_null = strncmp(cursor, "null", 4) == 0))
+		return cursor + 4;
+	value->length = strspn(cursor, "0123456789+-.Etruefals");
+	require(value->length > 0);
+	value->text = memcpy(pool_alloc(value->length + 1), cursor, value->length);
+	return cursor + value->length;
+}
+
+/* Reads an object or an array. */
+static char *
+parse_items(char *cursor, Json *container, int depth)
+{
+	char closing = *cursor == '{' ? '}' : ']';
+	Pool *pool = current_pool;
 
 	require(depth < MAX_DEPTH);
-	if (next_token(lexer) == closing)
-		return NULL;
-	for (Json **link = &first;; link = &(*link)->next)
+	if (*(cursor = skip_space(cursor + 1)) == closing)
+		return cursor + 1;
+	for (Json **link = &container->first;; link = &(*link)->next)
 	{
-		const char *name = NULL;
-		int length;
+		Json name = {0};
 
-		if (closing == JSON_TOKEN_OBJECT_END)
+		if (closing == '}')
 		{
-			require(lexer->token_type == JSON_TOKEN_STRING);
-			name = take_string(lexer, &length);
-			require(next_token(lexer) == JSON_TOKEN_COLON);
-			next_token(lexer);
+			require(*cursor == '"');
+			cursor = skip_space(parse_string(cursor, &name));
+			require(*cursor++ == ':');
 		}
-		*link = parse_value(lexer, depth);
-		(*link)->name = name;
-		if (next_token(lexer) == closing)
-			return first;
-		require(lexer->token_type == JSON_TOKEN_COMMA);
-		next_token(lexer);
+		*link = pool_alloc_in(pool, sizeof(Json));
+		**link = (Json){.name = name.text};
+		cursor = parse_value(cursor, *link, depth + 1);
+		if (*cursor == closing)
+			return cursor + 1;
+		require(*cursor == ',');
+		cursor = skip_space(cursor + 1);
 	}
 }
 
-/* Reads the value that starts with the token in hand. */
-static Json *
-parse_value(JsonLexContext *lexer, int depth)
+/* Reads any value, and the white space around it. */
+static inline char *
+parse_value(char *cursor, Json *value, int depth)
 {
-	Json *value = pool_alloc_in(current_pool, sizeof(Json));
-
-	*value = (Json){0};
-	switch (lexer->token_type)
-	{
-		case JSON_TOKEN_STRING:
-			value->text = take_string(lexer, &value->length);
-			break;
-		case JSON_TOKEN_NUMBER:
-		case JSON_TOKEN_TRUE:
-		case JSON_TOKEN_FALSE:
-			value->length = lexer->token_terminator - lexer->token_start;
-			value->text = memcpy(pool_alloc(value->length + 1), lexer->token_start, value->length);
-			break;
-		case JSON_TOKEN_OBJECT_START:
-			value->first = parse_items(lexer, JSON_TOKEN_OBJECT_END, depth + 1);
-			break;
-		case JSON_TOKEN_ARRAY_START:
-			value->first = parse_items(lexer, JSON_TOKEN_ARRAY_END, depth + 1);
-			break;
-		default:
-			require(lexer->token_type == JSON_TOKEN_NULL);
-			value->is_null = true;
-	}
-	return value;
+	if (*(cursor = skip_space(cursor)) == '"')
+		cursor = parse_string(cursor, value);
+	else if (*cursor == '{' || *cursor == '[')
+		cursor = parse_items(cursor, value, depth);
+	else
+		cursor = parse_word(cursor, value);
+	return skip_space(cursor);
 }
 
-/* Parses a text, which is overwritten and must last as long as the result. */
+/* Parses a text, which is overwritten with the byte after it and must last as long as the result.
+ */
 const Json *
 json_parse(char *text, size_t length)
 {
-	JsonLexContext *lexer = create_lexer(text, length, false);
-	Json *value;
+	Json *value = pool_alloc(sizeof(Json));
 
-	pool_on_release(free_lexer, lexer);
-	next_token(lexer);
-	value = parse_value(lexer, 0);
-	require(next_token(lexer) == JSON_TOKEN_END);
+	text[length] = '\0';
+	require(parse_value(text, value, 0) == text + length);
 	return value;
 }
 
