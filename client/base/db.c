@@ -287,11 +287,30 @@ db_copy_put(Db *db, StringInfo data)
 	resetStringInfo(data);
 }
 
-/* Sends the last data, and waits for the outcome. */
-void
-db_copy_end(Db *db, StringInfo data)
+/* For attempt(). */
+static void
+await_outcome(void *db)
+{
+	(void) db_finish(db);
+}
+
+/* Sends the last data.  Returns false, with a failure, if the server has refused a row. */
+bool
+db_copy_try_end(Db *db, StringInfo data)
 {
 	db_copy_put(db, data);
 	db_require(db, PQputCopyEnd(db->conn, NULL) > 0);
-	(void) db_finish(db);
+	if (attempt(await_outcome, db))
+		return true;
+	if (failure.kind != FAILURE_ERROR)
+		failure_raise(&failure);
+	return false;
+}
+
+/* Likewise, but fails in that case. */
+void
+db_copy_end(Db *db, StringInfo data)
+{
+	if (!db_copy_try_end(db, data))
+		failure_raise(&failure);
 }

@@ -58,6 +58,7 @@ extern bool db_attempt(Db *db, void (*function)(void *), void *arg);
 extern bool db_try(Db *db, const char *sql);
 extern void db_copy_put(Db *db, StringInfo data);
 extern void db_copy_end(Db *db, StringInfo data);
+extern bool db_copy_try_end(Db *db, StringInfo data);
 
 /* Each takes one statement and then its parameters, as texts or NULLs. */
 #define db_query(db, ...)                                                                          \

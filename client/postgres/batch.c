@@ -5,6 +5,9 @@
  * The target's triggers and foreign keys do not act, and nobody sees its open
  * transaction, so the order of changes matters only among those to one row.  A row
  * that is updated a thousand times is written once.
+ *
+ * The target would be idle while a batch fills.  So a long run of inserts into one
+ * table goes into a COPY as it arrives, and is kept only in case that fails.
  */
 #include "postgres_fe.h"
 
@@ -17,6 +20,9 @@
 #define MAX_CHANGES 16384
 #define MAX_BYTES (8 * 1024 * 1024)
 
+/* So many inserts in a row are taken for the start of a run. */
+#define RUN_THRESHOLD 200
+
 #define NUM_BUCKETS (2 * MAX_CHANGES)
 
 /* No table has more columns, nor an index that many. */
@@ -28,6 +34,11 @@ typedef struct Batch
 	List tables; /* of TableBatch */
 	int nchanges;
 	Change *buckets[NUM_BUCKETS];
+
+	const Table *latest; /* the table of the last event */
+	int streak; /* how many of the last events were inserts into it */
+	Table *run; /* if all changes are in an open COPY: its table */
+	StringInfo unsent; /* the end of that COPY's data */
 
 	/* The event in hand, whose texts are still the stream's. */
 	const Json *members[MAX_COLUMNS];
@@ -42,6 +53,7 @@ batch_create(void)
 	Batch *batch = pool_alloc(sizeof(Batch));
 
 	batch->pool = pool_create();
+	batch->unsent = pool_string();
 	return batch;
 }
 
@@ -52,10 +64,11 @@ batch_flush(PgTarget *target)
 	Batch *batch = target->batch;
 	Pool *previous;
 
-	if (batch->tables.count == 0)
+	if (batch->tables.count == 0 && batch->run == NULL)
 		return;
 	previous = pool_switch(batch->pool);
-	batch_write(target, batch->tables);
+	if (batch->run == NULL || !batch_write_end_run(target, batch->unsent))
+		batch_write(target, batch->tables);
 	pool_switch(previous);
 
 	foreach (const TableBatch, pending, batch->tables)
@@ -65,7 +78,8 @@ batch_flush(PgTarget *target)
 			batch->buckets[change->hash % NUM_BUCKETS] = NULL;
 	}
 	batch->tables = (List){0};
-	batch->nchanges = 0;
+	batch->nchanges = batch->streak = 0;
+	batch->run = NULL;
 	pool_reset(batch->pool);
 }
 
@@ -318,6 +332,17 @@ add_event(PgTarget *target, Table *table, const Event *event)
 	return true;
 }
 
+/* Writes the batch, and has the table's next inserts go straight to the target. */
+static void
+begin_run(PgTarget *target, Table *table)
+{
+	batch_flush(target);
+	if (stale_is_whole(target, table->name))
+		return;
+	batch_write_begin_run(target, table);
+	target->batch->run = table;
+}
+
 /* Takes an insert, update, delete or upsert. */
 void
 batch_add(PgTarget *target, Table *table, const Event *event)
@@ -326,6 +351,33 @@ batch_add(PgTarget *target, Table *table, const Event *event)
 
 	if (!add_event(target, table, event))
 		stale_mark(target, table->name, NULL, "a change did not fit the target's table");
+	else if (batch->run != NULL)
+		batch_write_row(target, table, batch->values, batch->unsent);
+
+	batch->streak = event->op == OP_INSERT && table == batch->latest ? batch->streak + 1 : 0;
+	batch->latest = table;
 	if (batch->nchanges >= MAX_CHANGES || pool_size(batch->pool) >= MAX_BYTES)
 		batch_flush(target);
+	else if (batch->streak == RUN_THRESHOLD && batch->run == NULL)
+		begin_run(target, table);
+}
+
+/*
+ * Takes an event if it belongs to the open run, and returns whether it did.  Any that
+ * may need the connection ends the run, so every event must be offered here first.
+ */
+bool
+batch_continue_run(PgTarget *target, const Event *event)
+{
+	Table *table = target->batch->run;
+
+	if (table == NULL || event->op == OP_BEGIN || event->op == OP_COMMIT)
+		return false;
+	if (event->op != OP_INSERT || !name_equal(event->copy, table->name))
+	{
+		batch_flush(target);
+		return false;
+	}
+	batch_add(target, table, event);
+	return true;
 }

@@ -46,9 +46,14 @@ typedef struct TableBatch
 /* batch.c */
 extern struct Batch *batch_create(void);
 extern void batch_add(PgTarget *target, Table *table, const Event *event);
+extern bool batch_continue_run(PgTarget *target, const Event *event);
 extern void batch_flush(PgTarget *target);
 
 /* batch_write.c */
 extern void batch_write(PgTarget *target, List tables);
+extern void batch_write_begin_run(PgTarget *target, const Table *table);
+extern void batch_write_row(PgTarget *target, const Table *table, const Value *values,
+							StringInfo data);
+extern bool batch_write_end_run(PgTarget *target, StringInfo data);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * batch_write.c
- *		Writes a batch: a pipeline of statements, and then a COPY for each run of inserts.
+ *		Writes a batch: a pipeline of statements, and then a COPY for each table of many inserts.
  *
  * Every statement must affect as many rows as the source's changes did.  If one
  * does not, or is refused, the table is repaired rather than left wrong.
@@ -20,18 +20,18 @@
 #define VARCHAR_ARRAY_OID 1015
 
 /* Inserts for a COPY. */
-typedef struct Run
+typedef struct Inserts
 {
 	const TableBatch *batch;
 	List changes;
-} Run;
+} Inserts;
 
 /* One attempt to write a batch. */
 typedef struct Writing
 {
 	PgTarget *target;
 	List statements;
-	List runs;
+	List copies; /* of Inserts */
 	const TableBatch *culprit; /* after a failure: the table that was being written, or NULL */
 	List miscounted; /* TableBatches whose rows were not all found */
 } Writing;
@@ -61,11 +61,11 @@ key_names(const TableBatch *batch)
 static void
 plan_table(Writing *writing, const TableBatch *batch)
 {
-	Run *run = pool_alloc(sizeof(Run));
+	Inserts *inserts = pool_alloc(sizeof(Inserts));
 	List deletes = {0};
 	List updates = {0};
 
-	run->batch = batch;
+	inserts->batch = batch;
 	for (const Change *change = batch->first; change != NULL; change = change->next)
 	{
 		if (change->deletes > 0)
@@ -73,7 +73,7 @@ plan_table(Writing *writing, const TableBatch *batch)
 		if (change->is_update)
 			list_append(&updates, change);
 		for (int i = 0; i < change->inserts; i++)
-			list_append(&run->changes, change);
+			list_append(&inserts->changes, change);
 	}
 	if (batch->has_key && deletes.count + updates.count > 0)
 		constraints_index_key(writing->target, batch->table, key_names(batch));
@@ -88,10 +88,10 @@ plan_table(Writing *writing, const TableBatch *batch)
 	}
 	if (updates.count > 0)
 		list_append(&writing->statements, statement_update(batch, updates));
-	if (run->changes.count >= MIN_COPY_ROWS)
-		list_append(&writing->runs, run);
-	else if (run->changes.count > 0)
-		list_append(&writing->statements, statement_insert(batch, run->changes));
+	if (inserts->changes.count >= MIN_COPY_ROWS)
+		list_append(&writing->copies, inserts);
+	else if (inserts->changes.count > 0)
+		list_append(&writing->statements, statement_insert(batch, inserts->changes));
 }
 
 /* Puts a statement into the pipeline. */
@@ -152,26 +152,58 @@ run_pipeline(Writing *writing)
 		failure_raise(&failure);
 }
 
+/* Starts a COPY. */
+static void
+start_copy(Db *db, const Table *table)
+{
+	db_exec(db, "COPY %s %s FROM STDIN", table->quoted, table_writable_columns(table));
+}
+
+/* Adds a row to the data of a COPY, and sends that once there is enough. */
+void
+batch_write_row(PgTarget *target, const Table *table, const Value *values, StringInfo data)
+{
+	int start = data->len;
+
+	for (int i = 0; i < table->ncolumns; i++)
+		if (table->columns[i].generated == NULL)
+			copy_append_value(data, values[i].text, values[i].length);
+	copy_end_line(data, start);
+	if (data->len >= COPY_CHUNK_SIZE)
+		db_copy_put(target->db, data);
+}
+
 /* Inserts by COPY. */
 static void
-copy_run(Db *db, const Run *run)
+copy_inserts(PgTarget *target, const Inserts *inserts)
 {
-	const Table *table = run->batch->table;
+	const Table *table = inserts->batch->table;
 	StringInfo data = pool_string();
 
-	db_exec(db, "COPY %s %s FROM STDIN", table->quoted, table_writable_columns(table));
-	foreach (const Change, change, run->changes)
-	{
-		int start = data->len;
+	start_copy(target->db, table);
+	foreach (const Change, change, inserts->changes)
+		batch_write_row(target, table, change->values, data);
+	db_copy_end(target->db, data);
+}
 
-		for (int i = 0; i < table->ncolumns; i++)
-			if (table->columns[i].generated == NULL)
-				copy_append_value(data, change->values[i].text, change->values[i].length);
-		copy_end_line(data, start);
-		if (data->len >= COPY_CHUNK_SIZE)
-			db_copy_put(db, data);
-	}
-	db_copy_end(db, data);
+/* Starts a COPY for rows that are yet to come.  Nothing else can use the connection until its end.
+ */
+void
+batch_write_begin_run(PgTarget *target, const Table *table)
+{
+	pg_target_begin(target);
+	db_exec(target->db, "SAVEPOINT run");
+	start_copy(target->db, table);
+}
+
+/* Ends that COPY.  Returns false, with none of its rows written, if the target has refused one. */
+bool
+batch_write_end_run(PgTarget *target, StringInfo data)
+{
+	bool succeeded = db_copy_try_end(target->db, data);
+
+	db_exec(target->db, "%sRELEASE run", succeeded ? "" : "ROLLBACK TO run; ");
+	return succeeded;
 }
 
 /* Writes what was planned, under a savepoint. */
@@ -180,15 +212,15 @@ write_planned(void *arg)
 {
 	Writing *writing = arg;
 
-	if (writing->runs.count == 0)
+	if (writing->copies.count == 0)
 		add_command(writing, "RELEASE batch");
 	run_pipeline(writing);
-	foreach (const Run, run, writing->runs)
+	foreach (const Inserts, inserts, writing->copies)
 	{
-		writing->culprit = run->batch;
-		copy_run(writing->target->db, run);
+		writing->culprit = inserts->batch;
+		copy_inserts(writing->target, inserts);
 	}
-	if (writing->runs.count > 0)
+	if (writing->copies.count > 0)
 		db_exec(writing->target->db, "RELEASE batch");
 }
 

@@ -63,6 +63,8 @@ apply(Target *self, const Event *event)
 	PgTarget *target = (PgTarget *) self;
 	Table *table;
 
+	if (batch_continue_run(target, event))
+		return;
 	switch (event->op)
 	{
 		case OP_INSERT:

@@ -77,22 +77,13 @@ pour(Transfer *transfer)
 	return pouring;
 }
 
-/* Ends the COPY, which is when the target says whether it has refused a row. */
-static void
-end_copy(void *arg)
-{
-	const Pouring *pouring = arg;
-
-	db_copy_end(pouring->transfer->to, pouring->data);
-}
-
 /* Transfers the rows. */
 void
 transfer_rows(Transfer *transfer)
 {
 	Pouring pouring = pour(transfer);
 
-	end_copy(&pouring);
+	db_copy_end(transfer->to, pouring.data);
 }
 
 /* Likewise, but returns false if a row violates a constraint.  The caller must then roll back. */
@@ -101,7 +92,7 @@ transfer_try(Transfer *transfer)
 {
 	Pouring pouring = pour(transfer);
 
-	if (attempt(end_copy, &pouring))
+	if (db_copy_try_end(transfer->to, pouring.data))
 		return true;
 	if (!failure_has_sqlstate("23"))
 		failure_raise(&failure);

@@ -105,3 +105,20 @@ def test_merged_changes_have_the_effect_of_the_single_ones(copy):
         copy.source(f"DO $$ BEGIN {body} END $$")
         assert copy.once() == ""
         copy.assert_equal()
+
+
+def test_long_runs_of_inserts_however_they_end(copy):
+    """They reach the target as they arrive, so a row that it refuses must not lose the others."""
+    copy.source("""CREATE TABLE t (id int PRIMARY KEY, n int CONSTRAINT small CHECK (n < 5));
+                   CREATE TABLE bag (n int); ALTER TABLE bag REPLICA IDENTITY FULL""")
+    copy.once()
+    endings = ["SELECT", "UPDATE t SET n = 0 WHERE id % 7 = 0", "DELETE FROM t WHERE id % 5 = 0",
+               "INSERT INTO bag SELECT i % 3 FROM generate_series(1, 999) i", "TRUNCATE bag",
+               "ALTER TABLE t ADD later int DEFAULT 1", "ALTER TABLE t DROP CONSTRAINT small"]
+    for number, ending in enumerate(endings):
+        copy.source(f"INSERT INTO t SELECT {number}000 + i, 1 FROM generate_series(0, 999) i;"
+                    f"{ending}")
+    copy.source("INSERT INTO t SELECT -i, i / 5000 FROM generate_series(1, 40000) i")
+
+    assert copy.once().count("\n") == 1  # that it dropped the constraint
+    copy.assert_equal()
