@@ -1,6 +1,5 @@
-"""The demo tells its story with real events, and leaves nothing behind."""
+"""The demo tells its story on a real copy, and leaves nothing behind."""
 
-import hashlib
 import os
 import re
 import signal
@@ -8,8 +7,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
-from harness.database import changes, parse_json
 
 DEMO = Path(__file__).resolve().parents[2] / "scripts" / "demo"
 
@@ -22,18 +19,14 @@ def test_the_story(tmp_path):
     elsewhere = {"PGHOST": str(tmp_path), "PGPORT": "1", "PGSERVICE": "none"}
     output = subprocess.check_output([DEMO], env={**os.environ, **elsewhere}, text=True)
 
-    events = changes([parse_json(line) for line in re.findall(r"^ +(\{.*)$", output, re.M)])
-    assert [(event["op"], event.get("key")) for event in events[:5]] == [
-        ("insert", {"id": 1}), ("update", {"id": 1}), ("insert", {"id": 2}),
-        ("delete", {"id": 1}), ("skipped", None)]
-    assert events[2]["new"] == {
-        "id": 2, "amount": 20, "email": hashlib.md5(b"two@example.com").hexdigest()}
-    assert "@" not in str(events)
-    assert re.search(r"ERROR: .*orders.*HINT: .*ALTER TABLE", output, re.S)
-    assert "(no events)" in output
-    assert re.findall(r"^ +(\d\|[\d.]+)\|\w{32}$", output, re.M) == [
-        "2|25", "3|5"] + ["1|99", "2|25", "4|70.25"] * 2
-    assert output.endswith("The copy equals the query.\n")
+    masked = "".join(re.findall(r"^staging=# .*\n((?: .*\n)*)", output, re.M))
+    assert "real" not in masked.lower() and "202 000" not in masked
+    assert len(set(re.findall(r"\S+@example\.\w+", masked))) == 3
+    assert re.findall(r"^ +\d \| +\d \| +(\d+)", masked, re.M) == ["1900", "4000"]
+    assert re.search(r"email +\| phone", masked)
+    assert re.findall(r"equals|missing|repaired|finished", output) == [
+        "equals", "missing", "missing", "repaired", "equals", "equals", "finished"]
+    assert masked.split()[-1] == "3"
     assert not folder_named_in(output).exists()
 
 
@@ -45,6 +38,7 @@ def test_an_interrupted_demo_cleans_up(send, number):
                           text=True, start_new_session=True) as demo:
         folder = folder_named_in(demo.stdout.readline())
         postmaster = int((folder / "data" / "postmaster.pid").read_text().split()[0])
+        next(line for line in demo.stdout if "following the source" in line)
         send(demo.pid, number)
         demo.communicate()
 
@@ -52,3 +46,5 @@ def test_an_interrupted_demo_cleans_up(send, number):
     assert not folder.exists()
     with pytest.raises(ProcessLookupError):
         os.kill(postmaster, 0)
+    with pytest.raises(ProcessLookupError):
+        os.killpg(demo.pid, 0)
