@@ -65,6 +65,34 @@ EXECUTE FUNCTION guard_feeds();
 
 ALTER EVENT TRIGGER filterdecode_guard_feeds ENABLE ALWAYS;
 
+CREATE FUNCTION auto_identity()
+RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'filterdecode_auto_identity'
+LANGUAGE C;
+
+COMMENT ON FUNCTION auto_identity IS 'gives a new table the replica identity that the feeds need';
+
+CREATE EVENT TRIGGER filterdecode_auto_identity ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO')
+EXECUTE FUNCTION auto_identity();
+
+-- The first feed that has that option enables it.
+ALTER EVENT TRIGGER filterdecode_auto_identity DISABLE;
+
+CREATE OR REPLACE FUNCTION resync(slot name, VARIADIC tables regclass[] DEFAULT '{}')
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'filterdecode_resync'
+LANGUAGE C VOLATILE;
+
+CREATE FUNCTION resync_route(slot name, route text)
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'filterdecode_resync_route'
+LANGUAGE C VOLATILE;
+
+COMMENT ON FUNCTION resync_route IS 'makes one slot deliver one route of its feed afresh';
+
+REVOKE ALL ON FUNCTION resync_route FROM PUBLIC;
+
 -- Masks
 
 CREATE SERVER filterdecode_masks FOREIGN DATA WRAPPER filterdecode;

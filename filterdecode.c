@@ -95,7 +95,7 @@ create_decoder(LogicalDecodingContext *ctx)
 	queue = inval_queue_create();
 	decoder->plans = plan_cache_create(&decoder->output->env, queue);
 	decoder->ddl = ddl_tracker_create(ctx, decoder->output, decoder->plans, queue);
-	decoder->resync = resync_decoder_create(ctx, decoder->output, decoder->plans);
+	decoder->resync = resync_decoder_create(ctx, decoder->output, decoder->plans, decoder->ddl);
 	return decoder;
 }
 

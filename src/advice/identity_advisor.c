@@ -76,8 +76,9 @@ serves_rule(const Options *options, const RulePlan *rule, const ReplicaIdentity 
 }
 
 /* Could all of the table's rules? */
-static bool
-serves_plan(const Options *options, const TablePlan *plan, const ReplicaIdentity *identity)
+bool
+identity_advisor_serves(const Options *options, const TablePlan *plan,
+						const ReplicaIdentity *identity)
 {
 	for (int i = 0; i < plan->nrules; i++)
 	{
@@ -123,7 +124,7 @@ cheapest_index(const Options *options, const TablePlan *plan, const WriteDemands
 		const IdentityCandidate *candidate = lfirst(cell);
 
 		if (publication_identity_violation(demands, &candidate->identity) == NULL &&
-			serves_plan(options, plan, &candidate->identity))
+			identity_advisor_serves(options, plan, &candidate->identity))
 			return candidate;
 	}
 	return NULL;

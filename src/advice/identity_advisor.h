@@ -15,6 +15,8 @@ typedef struct IdentityFix
 	bool is_full;
 } IdentityFix;
 
+extern bool identity_advisor_serves(const Options *options, const TablePlan *plan,
+									const ReplicaIdentity *identity);
 extern IdentityFix identity_advisor_find_fix(const PlanEnv *env, const TablePlan *plan);
 extern char *identity_advisor_hint(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule,
 								   const Problem *problem);

@@ -96,9 +96,18 @@ typedef struct Event
 	Oid leaf; /* the table that stores the row */
 } Event;
 
+/* The route that a resync is limited to, as one table has it. */
+typedef struct TableRoute
+{
+	Oid relid;
+	Oid type; /* InvalidOid if the table has no routes, and so is left alone */
+	Cell value;
+} TableRoute;
+
 typedef struct Truncation
 {
 	List *shapes;
+	List *routes; /* NIL, or for each shape the TableRoute that alone is emptied */
 	bool cascade;
 	bool restart_identity;
 	bool resync;

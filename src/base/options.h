@@ -61,6 +61,7 @@ typedef struct Options
 	bool missing_ok;
 	bool skip_unchanged;
 	bool upsert;
+	bool route_truncate;
 	bool messages;
 	bool include_position;
 	bool include_relations;

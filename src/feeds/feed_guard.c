@@ -92,7 +92,7 @@ filterdecode_guard_feeds(PG_FUNCTION_ARGS)
 				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("this function can only be called as an event trigger"));
 	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
-	foreach (cell, IsA(statement, DropStmt) ? feed_store_names() : NIL)
+	foreach (cell, IsA(statement, DropStmt) ? feed_store_names(ALL_FEEDS) : NIL)
 		if (drops_feed((DropStmt *) statement, lfirst(cell)))
 			feed_guard_refuse_if_in_use(lfirst(cell));
 	PG_RETURN_VOID();

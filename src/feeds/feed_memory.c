@@ -16,9 +16,12 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
 
 #include "feeds/feed_memory.h"
 #include "feeds/feed_store.h"
+#include "masks/mask_match.h"
+#include "rules/rule_match.h"
 
 /* A text that stays the same for as long as the OIDs of tables do. */
 static char *
@@ -113,4 +116,78 @@ feed_memory_inherit(RuleSet *rules, RuleSet *earlier)
 			table_set_import(rules->excluded, kind, table_set_export(earlier->excluded, kind));
 	if (rules->masks && earlier->masks && strcmp(now->masks, then->masks) == 0)
 		mask_set_import(rules->masks, mask_set_export(earlier->masks));
+}
+
+/*
+ * Makes what the rules hide under the present names hidden in the unread WAL too,
+ * as it is for rules that come as options.  What they show is not followed back.
+ */
+void
+feed_memory_add_present(RuleSet *rules)
+{
+	ListCell *cell;
+
+	foreach (cell, rules->excluded ? rel_list_tables_with_unlogged() : NIL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		table_set_keep(rules->excluded, rule_lineage(lfirst(cell)));
+	}
+	if (rules->masks)
+		mask_set_hide_by_present_names(rules->masks);
+}
+
+/* Warns that a table or a column, which may be NULL, is about to be shown. */
+static void
+warn_of_lifting(const RelationName *table, const char *column)
+{
+	ereport(WARNING,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			column ? errmsg("column \"%s\" of table \"%s\" is no longer masked",
+							column,
+							rel_label(table))
+				   : errmsg("table \"%s\" is no longer excluded", rel_label(table)),
+			errdetail("The feed hid it because of a name or parent that it had earlier."),
+			errhint("To keep it hidden, give the feed its present name."));
+}
+
+/* Warns of those of some columns that a set of masks, which may be NULL, sends as they are. */
+static void
+warn_of_unmasked(MaskSet *masks, const RelationName *table, const Bitmapset *columns)
+{
+	Relation relation = rel_open_unlocked(table->relid);
+	const TableMatch *match = masks ? mask_match_table(masks, relation) : NULL;
+
+	for (int attnum = -1; (attnum = bms_next_member(columns, attnum)) >= 0;)
+	{
+		const MaskLine *line = match ? match->columns[attnum - 1].line : NULL;
+
+		if (match == NULL || (line != NULL && !line->hides))
+			warn_of_lifting(table, get_attname(table->relid, (AttrNumber) attnum, false));
+	}
+	RelationClose(relation);
+}
+
+/* Warns of what a new version shows that the earlier one hid only from memory, and so unseen. */
+void
+feed_memory_warn_of_forgotten(RuleSet *rules, RuleSet *earlier)
+{
+	ListCell *cell;
+
+	foreach (cell, earlier->excluded || earlier->masks ? rel_list_tables() : NIL)
+	{
+		RelationName *table = lfirst(cell);
+		Bitmapset *columns =
+			earlier->masks ? mask_match_stuck_columns(earlier->masks, table->relid) : NULL;
+		bool was_excluded =
+			earlier->excluded && table_set_is_stuck(earlier->excluded, rule_lineage(table));
+
+		CHECK_FOR_INTERRUPTS();
+		if ((columns == NULL && !was_excluded) ||
+			rule_match_ignoring_wal(rules, table, NULL) == NIL)
+			continue;
+		if (was_excluded)
+			warn_of_lifting(table, NULL);
+		else
+			warn_of_unmasked(rules->masks, table, columns);
+	}
 }

@@ -10,5 +10,7 @@
 extern List *feed_memory_export(RuleSet *rules);
 extern void feed_memory_import(RuleSet *rules, List *memory);
 extern void feed_memory_inherit(RuleSet *rules, RuleSet *earlier);
+extern void feed_memory_add_present(RuleSet *rules);
+extern void feed_memory_warn_of_forgotten(RuleSet *rules, RuleSet *earlier);
 
 #endif

@@ -8,7 +8,8 @@
  * announces when one changes, and standbys and pg_upgrade keep them.
  *
  * The server's option "name" has the feed's name, "options" its options as an
- * array, and the others its memory.
+ * array, and the others its memory.  That can be large, so a feed with auto-identity
+ * is marked by giving its server a type.
  */
 #include "postgres.h"
 
@@ -197,9 +198,9 @@ feed_store_read(const char *name)
 	return feed_of_server(GetForeignServerByName(feed_store_server_name(name), false));
 }
 
-/* The names of all feeds. */
+/* The names of some feeds. */
 List *
-feed_store_names(void)
+feed_store_names(FeedChoice choice)
 {
 	List *names = NIL;
 	CatalogScan scan;
@@ -215,7 +216,11 @@ feed_store_names(void)
 									 &isnull);
 		ListCell *cell;
 
-		foreach (cell, !isnull && is_feed(tuple) ? untransformRelOptions(options) : NIL)
+		if (isnull || !is_feed(tuple) ||
+			(choice == FEEDS_WITH_AUTO_IDENTITY &&
+			 heap_attisnull(tuple, Anum_pg_foreign_server_srvtype, NULL)))
+			continue;
+		foreach (cell, untransformRelOptions(options))
 			if (strcmp(lfirst_node(DefElem, cell)->defname, "name") == 0)
 				names = lappend(names, defGetString(lfirst(cell)));
 	}
@@ -233,7 +238,7 @@ feed_store_require(const char *name)
 
 	if (feed != NULL)
 		return feed;
-	foreach (cell, feed_store_names())
+	foreach (cell, feed_store_names(ALL_FEEDS))
 		closest_match_consider(&closest, lfirst(cell));
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -241,9 +246,10 @@ feed_store_require(const char *name)
 			closest_match_errhint(&closest, "Create it with filterdecode.set_feed()."));
 }
 
-/* Waits for whoever is changing a feed, and keeps others from it until the transaction ends. */
+/* Locks a feed until the transaction ends: in ExclusiveLock mode to change it, else in ShareLock.
+ */
 void
-feed_store_lock(const char *name)
+feed_store_lock(const char *name, LOCKMODE mode)
 {
 	Oid wrapper = get_foreign_data_wrapper_oid(EXTENSION_NAME, false);
 	uint32 hash = hash_bytes((const unsigned char *) name, (int) strlen(name));
@@ -253,7 +259,7 @@ feed_store_lock(const char *name)
 	LockDatabaseObject(ForeignDataWrapperRelationId,
 					   wrapper,
 					   (uint16) (hash % PG_UINT16_MAX + 1),
-					   ExclusiveLock);
+					   mode);
 }
 
 /* Removes a feed, which must exist and be locked. */
@@ -276,6 +282,7 @@ feed_store_write(const Feed *feed)
 	ForeignDataWrapper *wrapper = GetForeignDataWrapperByName(EXTENSION_NAME, false);
 	CreateForeignServerStmt create = {T_CreateForeignServerStmt,
 									  .servername = feed_store_server_name(feed->name),
+									  .servertype = feed->auto_identity ? "auto-identity" : NULL,
 									  .fdwname = wrapper->fdwname};
 	ObjectAddress server;
 	Oid user;

@@ -7,6 +7,7 @@
 
 #include "nodes/pg_list.h"
 #include "storage/itemptr.h"
+#include "storage/lockdefs.h"
 #include "utils/snapshot.h"
 
 /* The name of the extension, of its schema and of its foreign-data wrapper. */
@@ -24,15 +25,22 @@ typedef struct Feed
 	const char *name;
 	List *options; /* DefElems, as they were given */
 	List *memory; /* DefElems; see feed_memory.c */
+	bool auto_identity; /* for feed_store_write(): that option is on */
 } Feed;
+
+typedef enum FeedChoice
+{
+	ALL_FEEDS,
+	FEEDS_WITH_AUTO_IDENTITY,
+} FeedChoice;
 
 extern FeedStamp feed_store_stamp(const char *name, const SnapshotData *snapshot);
 extern Feed *feed_store_read(const char *name);
 extern Feed *feed_store_require(const char *name);
-extern List *feed_store_names(void);
+extern List *feed_store_names(FeedChoice choice);
 extern char *feed_store_server_name(const char *name);
 
-extern void feed_store_lock(const char *name);
+extern void feed_store_lock(const char *name, LOCKMODE mode);
 extern void feed_store_write(const Feed *feed);
 extern void feed_store_remove(const char *name);
 

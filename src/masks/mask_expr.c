@@ -164,6 +164,7 @@ apply_keyed_calls(Node *node, void *arg)
 		return node;
 
 	require_execute(builder->set, ((FuncExpr *) node)->funcid);
+	builder->result.is_keyed = true;
 	builder->result.full_length = Max(builder->result.full_length, keyed->full_length);
 	return (Node *) keyed_function_apply((FuncExpr *) node, builder->max_length);
 }

@@ -12,6 +12,7 @@ typedef struct ColumnMask
 	Expr *expr; /* has the column's type; checked for safety, but not yet planned */
 	bool keeps_distinct; /* it reads only the column, and unequal values stay unequal */
 	int full_length; /* a narrower column changes what its keyed functions give */
+	bool is_keyed; /* it calls any */
 } ColumnMask;
 
 extern void mask_expr_require_functions(const MaskLine *line);

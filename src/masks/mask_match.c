@@ -179,6 +179,22 @@ find_orphan(const MaskSet *set, Oid relid, List *levels)
 	return NULL;
 }
 
+/* Lets the masks stick that the columns have under the names of a history. */
+static void
+hide_by_names(TableMatch *match, const MaskSet *set, const TableHistory *history)
+{
+	ListCell *path;
+
+	foreach (path, history ? history->paths : NIL)
+	{
+		List *levels = lines_by_level(set, lfirst(path));
+
+		for (int i = 0; i < Min(match->ncolumns, history->ncolumns); i++)
+			for (const ColumnName *known = history->columns[i]; known; known = known->next)
+				stick(&match->columns[i], match_name(levels, known->name));
+	}
+}
+
 /* Matches a table under the catalog snapshot, and remembers its names. */
 TableMatch *
 mask_match_table(MaskSet *set, Relation table)
@@ -214,7 +230,36 @@ mask_match_table(MaskSet *set, Relation table)
 								  path_levels,
 								  table_differs);
 	}
+	hide_by_names(match, set, name_history_find(set->hiding_only, RelationGetRelid(table)));
 	return match;
+}
+
+/* The columns of a table that have a mask only because of another name, or NULL. */
+Bitmapset *
+mask_match_stuck_columns(MaskSet *set, Oid relid)
+{
+	const TableHistory *history = name_history_record(set->history, relid);
+	Bitmapset *stuck = NULL;
+	const TableMatch *match;
+	Relation table;
+	List *levels;
+
+	if (!name_history_has_other_names(history) && !name_history_find(set->hiding_only, relid))
+		return NULL;
+	table = rel_open_unlocked(relid);
+	match = mask_match_table(set, table);
+	levels = lines_by_level(set, history->current_path);
+	for (int i = 0; i < match->ncolumns; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
+		ColumnMatch found = match->columns[i];
+
+		if (!column->attisdropped && (hides(found) || found.contested) &&
+			found.line != match_name(levels, NameStr(column->attname)).line)
+			stuck = bms_add_member(stuck, i + 1);
+	}
+	RelationClose(table);
+	return stuck;
 }
 
 /* Identifies a line, which may be NULL. */

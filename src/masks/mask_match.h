@@ -23,6 +23,7 @@ typedef struct TableMatch
 } TableMatch;
 
 extern TableMatch *mask_match_table(MaskSet *set, Relation table);
+extern Bitmapset *mask_match_stuck_columns(MaskSet *set, Oid relid);
 extern void mask_match_append_key(StringInfo key, const TableMatch *match);
 
 #endif

@@ -95,6 +95,7 @@ mask_set_create(const char *text, ParseEnv *env, bool check_privileges)
 	foreach (cell, set->lines)
 		file_line(set, lfirst(cell));
 	set->history = name_history_create();
+	set->hiding_only = name_history_create();
 	set->check_privileges = check_privileges;
 	if (check_privileges)
 		set->executable = keyed_functions_executable(GetUserId());
@@ -237,9 +238,9 @@ mask_set_remember(MaskSet *set, Oid relid)
 		(void) name_history_record(set->history, relid);
 }
 
-/* Does so for every table. */
-void
-mask_set_remember_all(MaskSet *set)
+/* Records the names of every table. */
+static void
+record_all(NameHistory *history)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode names", ALLOCSET_DEFAULT_SIZES);
@@ -249,10 +250,24 @@ mask_set_remember_all(MaskSet *set)
 	foreach (cell, rel_list_tables_with_unlogged())
 	{
 		CHECK_FOR_INTERRUPTS();
-		(void) name_history_record(set->history, ((RelationName *) lfirst(cell))->relid);
+		(void) name_history_record(history, ((RelationName *) lfirst(cell))->relid);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
+}
+
+/* Makes the masks stick to every table. */
+void
+mask_set_remember_all(MaskSet *set)
+{
+	record_all(set->history);
+}
+
+/* Likewise, but a line that shows a column will not follow these names back through the WAL. */
+void
+mask_set_hide_by_present_names(MaskSet *set)
+{
+	record_all(set->hiding_only);
 }
 
 /* What the set remembers, as a text that stays valid through pg_upgrade. */

@@ -18,6 +18,7 @@ typedef struct MaskSet
 	HTAB *by_table; /* those that name one table, by that name */
 	List *wildcard_lines; /* the others */
 	NameHistory *history;
+	NameHistory *hiding_only; /* names that a mask sticks to, but nothing that shows follows */
 	bool check_privileges; /* the reader chose the masks, so they give it no rights */
 	List *executable; /* OIDs of the keyed functions that it could call at creation */
 } MaskSet;
@@ -29,6 +30,7 @@ extern bool mask_line_names_table(const MaskLine *line);
 
 extern void mask_set_remember(MaskSet *set, Oid relid);
 extern void mask_set_remember_all(MaskSet *set);
+extern void mask_set_hide_by_present_names(MaskSet *set);
 extern char *mask_set_export(MaskSet *set);
 extern void mask_set_import(MaskSet *set, const char *exported);
 

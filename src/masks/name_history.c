@@ -93,6 +93,16 @@ name_history_has_column_name(const TableHistory *table, int attnum, const char *
 	return false;
 }
 
+/* Has the table, or any of its columns, been seen with more than one name? */
+bool
+name_history_has_other_names(const TableHistory *table)
+{
+	for (int i = 0; i < table->ncolumns; i++)
+		if (table->columns[i] != NULL && table->columns[i]->next != NULL)
+			return true;
+	return list_length(table->paths) > 1;
+}
+
 /* Adds a name unless the column has it. */
 static void
 add_column_name(NameHistory *history, TableHistory *table, int attnum, const char *name)
@@ -226,6 +236,17 @@ name_history_export(NameHistory *history)
 	hash_seq_init(&scan, history->tables);
 	while ((table = hash_seq_search(&scan)) != NULL)
 		export_table(&out, table);
+	return out.data;
+}
+
+/* Likewise for one table, which must have been recorded. */
+char *
+name_history_export_table(NameHistory *history, Oid relid)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	export_table(&out, name_history_find(history, relid));
 	return out.data;
 }
 

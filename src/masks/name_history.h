@@ -38,7 +38,9 @@ extern NameHistory *name_history_create(void);
 extern const TableHistory *name_history_record(NameHistory *history, Oid relid);
 extern const TableHistory *name_history_find(NameHistory *history, Oid relid);
 extern bool name_history_has_column_name(const TableHistory *table, int attnum, const char *name);
+extern bool name_history_has_other_names(const TableHistory *table);
 extern char *name_history_export(NameHistory *history);
+extern char *name_history_export_table(NameHistory *history, Oid relid);
 extern void name_history_import(NameHistory *history, const char *text);
 
 #endif

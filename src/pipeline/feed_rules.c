@@ -17,6 +17,7 @@
 
 #include "base/time_zone.h"
 #include "base/try_catch.h"
+#include "feeds/feed_journal.h"
 #include "feeds/feed_memory.h"
 #include "pipeline/feed_rules.h"
 #include "pipeline/option_parser.h"
@@ -30,6 +31,7 @@ typedef struct FeedVersion
 	FeedStamp stamp;
 	uint64 serial;
 	RuleSet *rules; /* NULL if it is unusable */
+	FeedJournal *journal;
 } FeedVersion;
 
 typedef struct FeedReader
@@ -40,6 +42,7 @@ typedef struct FeedReader
 	bool had_feed_at_start;
 	XLogRecPtr start_lsn; /* the end of the WAL then */
 	List *versions; /* the most recently used first */
+	FeedVersion *at_start; /* for work on the present catalogs; see feed_rules_create() */
 	uint64 last_serial;
 	MemoryContext context;
 } FeedReader;
@@ -82,13 +85,17 @@ static void
 read_version(void *arg)
 {
 	const VersionReading *reading = arg;
+	const Options *given = &reading->reader->given;
 	const Feed *feed = feed_store_require(reading->name);
+	RuleSet *rules;
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = feed_error_callback,
 									.arg = unconstify(char *, reading->name)};
 
 	error_context_stack = &context;
-	reading->version->rules = feed_rules_restore(feed, &reading->reader->given);
+	rules = feed_rules_restore(feed, given);
+	reading->version->journal = feed_journal_read(rules, given->slot ? given->slot : feed->name);
+	reading->version->rules = rules;
 	error_context_stack = context.previous;
 }
 
@@ -102,7 +109,6 @@ load_version(FeedReader *reader, const char *name, FeedStamp stamp, bool at_star
 	MemoryContext previous = MemoryContextSwitchTo(
 		AllocSetContextCreate(CurrentMemoryContext, "filterdecode feed", ALLOCSET_DEFAULT_SIZES));
 	FeedVersion *version = palloc(sizeof(FeedVersion));
-	const FeedVersion *last = reader->versions != NIL ? linitial(reader->versions) : NULL;
 	VersionReading reading = {reader, name, version};
 	ErrorData *error = NULL;
 
@@ -121,9 +127,6 @@ load_version(FeedReader *reader, const char *name, FeedStamp stamp, bool at_star
 					   error->message),
 				errdetail("It streams nothing until it is set again."),
 				errhint("Correct the feed, and then run filterdecode.resync()."));
-	else if (last != NULL && last->rules != NULL &&
-			 TransactionIdPrecedes(last->stamp.xmin, stamp.xmin))
-		feed_memory_inherit(version->rules, last->rules);
 	MemoryContextSetParent(GetMemoryChunkContext(version), reader->context);
 	return version;
 }
@@ -141,6 +144,8 @@ use_version(FeedReader *reader, const char *name, FeedStamp stamp, bool at_start
 			version = lfirst(cell);
 	if (version == NULL)
 		version = load_version(reader, name, stamp, at_start);
+	else if (version != linitial(reader->versions) && version->rules != NULL)
+		feed_journal_catch_up(version->journal);
 
 	previous = MemoryContextSwitchTo(reader->context);
 	reader->versions = lcons(version, list_delete_ptr(reader->versions, version));
@@ -208,6 +213,18 @@ refresh_feed(RuleSet *set)
 				errdetail("The feed excludes tables, and was set after this connection began."),
 				errhint("Connect again."));
 	apply_version(set, version);
+	if (reader->at_start != NULL)
+		MemoryContextDelete(GetMemoryChunkContext(reader->at_start));
+	reader->at_start = NULL;
+}
+
+/* Keeps for the next reader what the feed hides of a relation; a FeedState's "meet". */
+static void
+meet_relation(RuleSet *set, RelationName *relation)
+{
+	if (set->feed.governs && !set->feed.is_closed)
+		feed_journal_note(((FeedVersion *) linitial(set->feed.reader->versions))->journal,
+						  relation);
 }
 
 /* The name of the feed that is to be looked for, or NULL. */
@@ -253,17 +270,22 @@ feed_rules_create(Options *options)
 		require_only_narrowing(options, name);
 	if (reader->had_feed_at_start)
 	{
-		const FeedVersion *version = use_version(reader, name, stamp, true);
+		reader->at_start = load_version(reader, name, stamp, true);
 
 		/* The reader's row filter is in the feed's time zone. */
-		options_copy_feed_only(options, version->rules->parse_env->options);
+		options_copy_feed_only(options, reader->at_start->rules->parse_env->options);
 	}
+
+	/* Rules learn the names that they meet, and a feed must not follow the present's backwards. */
+	if (reader->had_feed_at_start && options->slot != NULL)
+		feed_memory_add_present(use_version(reader, name, stamp, true)->rules);
 	reader->own = ruleset_create(&reader->given);
 	reader->own->parse_env->options = options;
 
 	set = palloc0(sizeof(RuleSet));
-	set->feed = (FeedState){name, options->slot != NULL ? refresh_feed : NULL, reader};
-	apply_version(set, reader->had_feed_at_start ? linitial(reader->versions) : NULL);
+	set->feed = options->slot ? (FeedState){name, refresh_feed, meet_relation, reader}
+							  : (FeedState){name, .reader = reader};
+	apply_version(set, reader->at_start);
 	return set;
 }
 

@@ -80,6 +80,8 @@ static const OptionSpec common_specs[] = {
 	{OPTION("skip-unchanged", skip_unchanged, OPTION_BOOLEAN, "Drops updates that change no output.")},
 	{OPTION("upsert", upsert, OPTION_BOOLEAN, "Allows filters outside the replica identity."),
 	 .owner = FOR_FEED, .needs = FORMAT_UPSERTS},
+	{OPTION("route-truncate", route_truncate, OPTION_BOOLEAN, "Allows a truncate of one route."),
+	 .needs = FORMAT_ROUTES},
 	{OPTION("on-error", on_error, OPTION_CHOICE, "What happens to an undeliverable change."),
 	 .choices = on_error_choices},
 	{OPTION("format", format, OPTION_CUSTOM, "Output format."),
@@ -491,6 +493,17 @@ options_parse_feed(List *given, const Options *reader)
 	apply_defaults(options, common_specs);
 	foreach (cell, given)
 		apply_option(&parser, lfirst_node(DefElem, cell));
+	return options;
+}
+
+/* The options of a reader that takes a feed as it is, whatever the settings are. */
+Options *
+options_of_feed_reader(const char *feed)
+{
+	Options *options = options_parse_feed(NIL, NULL);
+
+	options->of_feed = false;
+	options->feed = pstrdup(feed);
 	return options;
 }
 

@@ -10,6 +10,7 @@
 extern void options_define_settings(void);
 extern Options *options_parse(List *given, const char *plugin);
 extern Options *options_parse_feed(List *given, const Options *reader);
+extern Options *options_of_feed_reader(const char *feed);
 extern void options_copy_feed_only(Options *to, const Options *from);
 
 #endif

@@ -40,6 +40,19 @@ output_create(Options *options, PlanPurpose purpose, bool batch_by_default, Writ
 	return output;
 }
 
+/* A WriterSink for a format that is started only to prepare shapes. */
+static void
+discard_output(void *arg, const char *data, int length, bool positioned)
+{
+}
+
+/* Likewise, for a caller that wants a stream's plans and sends nothing. */
+OutputState *
+output_create_for_plans(Options *options)
+{
+	return output_create(options, PLAN_FOR_STREAM, false, discard_output, NULL);
+}
+
 /* Starts a committed transaction. */
 void
 output_begin(OutputState *output, ReorderBufferTXN *txn)

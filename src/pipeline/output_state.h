@@ -29,6 +29,7 @@ typedef struct OutputState
 
 extern OutputState *output_create(Options *options, PlanPurpose purpose, bool batch_by_default,
 								  WriterSink sink, void *sink_arg);
+extern OutputState *output_create_for_plans(Options *options);
 extern void output_begin(OutputState *output, ReorderBufferTXN *txn);
 extern void output_send_begin(OutputState *output);
 extern void output_commit(OutputState *output, XLogRecPtr commit_lsn);

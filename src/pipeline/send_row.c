@@ -223,6 +223,8 @@ send_retraction(SendRowState *state)
 											STALE_RESYNC,
 											"a row that has no key changed during the resync");
 
+		notice.route_type = shape->route_type;
+		notice.route = state->verdict.new_route;
 		output_stale(state->output, &notice);
 	}
 }

@@ -27,8 +27,9 @@ typedef struct CopyId
 typedef struct Copy
 {
 	CopyId id;
+	bool is_emptied;
 	List *partitions; /* PartitionRows, if only they were emptied */
-	Notice notice; /* for that */
+	Notice notice; /* for that, or for being unfilled */
 } Copy;
 
 typedef struct TruncateState
@@ -36,8 +37,10 @@ typedef struct TruncateState
 	OutputState *output;
 	List *relids; /* sorted */
 	HTAB *copies; /* those that have been dealt with */
+	List *routes; /* TableRoutes, if only one route is resynced */
 	Truncation truncation;
 	List *partial; /* the Copies that have lost partitions */
+	List *unfilled; /* the Copies that a resync empties, but of which a partition is withheld */
 } TruncateState;
 
 /* Finds or adds a shape's copy. */
@@ -54,7 +57,8 @@ enter_copy(TruncateState *state, const Shape *shape, bool *found)
 
 /* Why a resync cannot empty and fill a copy, or NULL. */
 static const char *
-why_no_resync(const TablePlan *plan, const RulePlan *rule, bool is_partial)
+why_no_resync(const TruncateState *state, const TablePlan *plan, const RulePlan *rule,
+			  bool is_partial)
 {
 	if (is_partial)
 		return psprintf("partition \"%s\" cannot be resynced without the rest of the table",
@@ -63,6 +67,8 @@ why_no_resync(const TablePlan *plan, const RulePlan *rule, bool is_partial)
 		return rule->rule->withheld;
 	if (!truncate_can_refill(rule))
 		return "a resync needs a stream that carries truncates and inserts";
+	if (state->routes != NIL && !state->output->options->route_truncate)
+		return "a resync of one route needs option route-truncate";
 	return NULL;
 }
 
@@ -101,6 +107,18 @@ add_partition(TruncateState *state, Copy *copy, const TablePlan *plan, const Rul
 	copy->partitions = lappend(copy->partitions, rows);
 }
 
+/* A table's entry among the routes, or NULL if whole tables are emptied. */
+static TableRoute *
+find_route(const TruncateState *state, Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, state->routes)
+		if (((TableRoute *) lfirst(cell))->relid == relid)
+			return lfirst(cell);
+	return NULL;
+}
+
 /* Adds a rule's copy to the truncation, or tells the consumer why it cannot be. */
 static void
 empty_copy(TruncateState *state, const TablePlan *plan, RulePlan *rule)
@@ -108,17 +126,31 @@ empty_copy(TruncateState *state, const TablePlan *plan, RulePlan *rule)
 	const Problem *problem = rule->problems[ACTION_TRUNCATE];
 	bool resync = state->truncation.resync;
 	bool is_partial = !sorted_oids_contain(state->relids, rule->shape.relid);
-	Notice notice = output_stale_notice(&rule->shape,
-										STALE_RESYNC,
-										resync ? why_no_resync(plan, rule, is_partial) : NULL);
+	Notice notice =
+		output_stale_notice(&rule->shape,
+							STALE_RESYNC,
+							resync ? why_no_resync(state, plan, rule, is_partial) : NULL);
+	TableRoute *route = find_route(state, plan->leaf->relid);
 	bool found;
 	Copy *copy;
 
+	if (route != NULL && !OidIsValid(route->type) && rule->rule->under_own_name)
+		return;
+	if (route != NULL)
+	{
+		notice.route_type = route->type;
+		notice.route = route->value;
+	}
 	if (!resync && !(rule->actions & ACTION_BIT(ACTION_TRUNCATE)))
 		return;
 	copy = enter_copy(state, &rule->shape, &found);
 	if (is_partial && !resync)
 		add_partition(state, copy, plan, rule);
+	else if (found && resync && rule->rule->withheld != NULL && copy->is_emptied)
+	{
+		copy->notice = notice;
+		state->unfilled = list_append_unique_ptr(state->unfilled, copy);
+	}
 	else if (found)
 		return;
 	else if (notice.reason != NULL)
@@ -126,7 +158,12 @@ empty_copy(TruncateState *state, const TablePlan *plan, RulePlan *rule)
 	else if (problem != NULL)
 		on_error_reject(state->output, plan, rule, ACTION_TRUNCATE, problem);
 	else
+	{
+		copy->is_emptied = true;
 		state->truncation.shapes = lappend(state->truncation.shapes, &rule->shape);
+		if (route != NULL)
+			state->truncation.routes = lappend(state->truncation.routes, route);
+	}
 }
 
 /* Does so for the rules that go by their table's own name, or else for the others. */
@@ -179,7 +216,10 @@ streamed_plans(TablePlanCache *cache, List *relids)
 	return plans;
 }
 
-/* Sends the truncation of "relids", which are all the emptied tables, streamed or not. */
+/*
+ * Sends the truncation of "relids", which are all the emptied tables, streamed or
+ * not.  For the resync of one route, the truncation comes with each table's TableRoute.
+ */
 void
 send_truncate(OutputState *output, TablePlanCache *cache, List *relids, Truncation truncation)
 {
@@ -187,11 +227,13 @@ send_truncate(OutputState *output, TablePlanCache *cache, List *relids, Truncati
 	TruncateState state = {output,
 						   sorted_oids(list_copy(relids)),
 						   hash_table_create("filterdecode truncated", CopyId, Copy),
+						   truncation.routes,
 						   truncation};
 	ListCell *cell;
 	TransactionId xid = concurrent_abort_suspend();
 
-	if (truncation.resync)
+	state.truncation.routes = NIL;
+	if (truncation.resync && state.routes == NIL)
 		note_reloaded(&state, plans);
 
 	/* A root speaks for its partitions, wherever it is in the list. */
@@ -209,4 +251,8 @@ send_truncate(OutputState *output, TablePlanCache *cache, List *relids, Truncati
 		return;
 	output_ensure_begun(output);
 	output->format->truncate(output->formatter, &state.truncation);
+
+	/* After the truncate, which ends a copy's staleness. */
+	foreach (cell, state.unfilled)
+		output_stale(output, &((Copy *) lfirst(cell))->notice);
 }

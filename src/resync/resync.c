@@ -1,6 +1,6 @@
 /*
  * resync.c
- *		filterdecode.resync(): sends tables afresh through a running slot.
+ *		filterdecode.resync() and resync_route(): send tables afresh through a running slot.
  *
  * The consumer gets the rows when we commit, after everything that committed
  * before us, so they must be the tables' content at that moment.  The bulk is
@@ -13,6 +13,7 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -24,13 +25,14 @@
 #include "resync/resync_lock.h"
 #include "resync/resync_scan.h"
 
-COMPAT_SQL_FUNCTION(filterdecode_resync);
-
 /* In bytes: little enough to be copied while the writers wait. */
 #define SMALL_DIFFERENCE (256 * 1024)
 
 typedef struct Resync
 {
+	const char *slot;
+	bool has_other_writes; /* in the transaction, before this */
+	ResyncFeed *feed; /* NULL if the slot has none */
 	List *relids; /* the requested tables, each before its descendants */
 	List *leaves; /* of ResyncLeaf */
 	ResyncHeap *heap;
@@ -42,15 +44,17 @@ typedef struct Resync
 static void
 refuse_arguments(void)
 {
-	ereport(ERROR,
-			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("a resync needs a slot and at least one table, none of them null"),
-			errhint("Call it as filterdecode.resync('slot', 'table', ...)."));
+	ereport(
+		ERROR,
+		errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		errmsg("a resync needs a slot and at least one table, none of them null"),
+		errhint(
+			"Call it as filterdecode.resync('slot', 'table', ...). Only a slot that has a feed needs no tables."));
 }
 
-/* Checks the tables that the caller named, and returns them in order of OID. */
+/* OIDs of the tables that the caller named. */
 static List *
-requested_tables(ArrayType *array)
+named_tables(ArrayType *array)
 {
 	ArrayIterator elements = array_create_iterator(array, 0, NULL);
 	List *relids = NIL;
@@ -61,12 +65,8 @@ requested_tables(ArrayType *array)
 	{
 		if (isnull)
 			refuse_arguments();
-		resync_check_table(DatumGetObjectId(element));
 		relids = lappend_oid(relids, DatumGetObjectId(element));
 	}
-	if (relids == NIL)
-		refuse_arguments();
-	list_sort(relids, list_oid_cmp);
 	return relids;
 }
 
@@ -124,7 +124,7 @@ add_table(Resync *resync, Oid relid, Oid top)
 
 	resync_check_leaf(relid);
 	leaf = palloc(sizeof(ResyncLeaf));
-	*leaf = (ResyncLeaf){relid, top};
+	*leaf = (ResyncLeaf){relid, top, resync->feed};
 	resync->leaves = lappend(resync->leaves, leaf);
 }
 
@@ -134,6 +134,9 @@ add_tables(Resync *resync, List *requested)
 {
 	ListCell *cell;
 
+	foreach (cell, requested)
+		resync_check_table(lfirst_oid(cell));
+	list_sort(requested, list_oid_cmp);
 	lock_tables(requested);
 	foreach (cell, requested)
 	{
@@ -152,8 +155,19 @@ add_tables(Resync *resync, List *requested)
 static void
 copy_tables(Resync *resync)
 {
+	ListCell *cell;
+
+	if (resync->feed != NULL)
+		resync_feed_reload(resync->feed);
+	resync_heap_put_tables(resync->heap,
+						   resync->relids,
+						   resync->feed ? resync_feed_routes(resync->feed, resync->relids) : NIL);
+	foreach (cell, resync->leaves)
+		if (resync->feed &&
+			!resync_feed_streams(resync->feed, ((ResyncLeaf *) lfirst(cell))->relid))
+			resync->leaves = foreach_delete_current(resync->leaves, cell);
+
 	resync->snapshot = RegisterSnapshot(GetLatestSnapshot());
-	resync_heap_put_tables(resync->heap, resync->relids);
 	resync->rows = resync_scan_all(resync->heap, resync->leaves, resync->snapshot);
 }
 
@@ -208,30 +222,79 @@ stop_writers(Resync *resync, long copy_ms)
 	} while (!resync_lockout_attempt(lockout));
 }
 
-/* resync(slot name, VARIADIC tables regclass[]) returns the number of rows read. */
+/* Checks the session and the slot, which is a function's first argument, and reads its feed. */
+static Resync
+begin_resync(FunctionCallInfo fcinfo)
+{
+	Resync resync = {.has_other_writes = resync_transaction_has_other_writes()};
+
+	resync_check_session();
+	if (PG_ARGISNULL(0))
+		refuse_arguments();
+	resync.slot = NameStr(*PG_GETARG_NAME(0));
+	resync_check_slot(resync.slot);
+	resync.feed = resync_feed_open(resync.slot);
+	return resync;
+}
+
+/* Sends some tables, through a heap in the extension's schema.  Returns the number of rows. */
+static int64
+run_resync(Resync *resync, List *requested, Oid namespace)
+{
+	TimestampTz start;
+
+	if (requested == NIL)
+		return 0;
+	add_tables(resync, requested);
+	if (resync->feed == NULL || resync_feed_suits_subscribers(resync->feed))
+		resync_check_foreign_keys(resync->relids);
+
+	start = GetCurrentTimestamp();
+	resync->heap = resync_heap_create(resync->slot, namespace);
+	copy_tables(resync);
+	stop_writers(resync, TimestampDifferenceMilliseconds(start, GetCurrentTimestamp()));
+	(void) catch_up(resync);
+	resync_heap_finish(resync->heap);
+
+	UnregisterSnapshot(resync->snapshot);
+	resync_commit_locally(resync->has_other_writes);
+	return resync->rows;
+}
+
+COMPAT_SQL_FUNCTION(filterdecode_resync);
+
+/* filterdecode.resync(slot name, VARIADIC tables regclass[]) */
 Datum
 filterdecode_resync(PG_FUNCTION_ARGS)
 {
-	bool has_other_writes = resync_transaction_has_other_writes();
-	Resync resync = {0};
-	const char *slot;
-	TimestampTz start;
+	Resync resync = begin_resync(fcinfo);
+	List *requested = PG_ARGISNULL(1) ? NIL : named_tables(PG_GETARG_ARRAYTYPE_P(1));
 
-	resync_check_session();
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+	if (PG_ARGISNULL(1) || (requested == NIL && resync.feed == NULL))
 		refuse_arguments();
-	slot = NameStr(*PG_GETARG_NAME(0));
-	resync_check_slot(slot);
-	add_tables(&resync, requested_tables(PG_GETARG_ARRAYTYPE_P(1)));
+	if (requested == NIL)
+		requested = resync_feed_tables(resync.feed);
+	PG_RETURN_INT64(run_resync(&resync, requested, get_func_namespace(fcinfo->flinfo->fn_oid)));
+}
 
-	start = GetCurrentTimestamp();
-	resync.heap = resync_heap_create(slot, get_func_namespace(fcinfo->flinfo->fn_oid));
-	copy_tables(&resync);
-	stop_writers(&resync, TimestampDifferenceMilliseconds(start, GetCurrentTimestamp()));
-	(void) catch_up(&resync);
-	resync_heap_finish(resync.heap);
+COMPAT_SQL_FUNCTION(filterdecode_resync_route);
 
-	UnregisterSnapshot(resync.snapshot);
-	resync_commit_locally(has_other_writes);
-	PG_RETURN_INT64(resync.rows);
+/* filterdecode.resync_route(slot name, route text) */
+Datum
+filterdecode_resync_route(PG_FUNCTION_ARGS)
+{
+	Resync resync = begin_resync(fcinfo);
+
+	if (resync.feed == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("replication slot \"%s\" has no feed", resync.slot),
+				errdetail("Only a feed says what a row's route is before the slot is read."),
+				errhint(
+					"Store the rules with filterdecode.set_feed(), or use filterdecode.resync()."));
+	resync_feed_choose_route(resync.feed,
+							 PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	PG_RETURN_INT64(run_resync(&resync,
+							   resync_feed_tables(resync.feed),
+							   get_func_namespace(fcinfo->flinfo->fn_oid)));
 }

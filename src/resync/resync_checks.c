@@ -7,6 +7,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xlog.h"
+#include "catalog/heap.h"
 #include "miscadmin.h"
 #include "replication/origin.h"
 #include "tcop/utility.h"
@@ -121,4 +122,40 @@ resync_check_leaf(Oid relid)
 				errdetail("It does not use the heap access method."),
 				errhint("Load it with filterdecode.snapshot()."));
 	table_close(leaf, NoLock);
+}
+
+/*
+ * Warns of the tables that refer to resynced ones, and are not among them.  A
+ * subscriber that has those foreign keys would refuse the resync's TRUNCATE.
+ */
+void
+resync_check_foreign_keys(List *relids)
+{
+	List *referring = heap_truncate_find_FKs(relids);
+	StringInfoData names;
+	int count = 0;
+	ListCell *cell;
+
+	initStringInfo(&names);
+	foreach (cell, rel_lookup_all(referring))
+	{
+		const RelationName *table = lfirst(cell);
+
+		/* Its parent stands for a partition. */
+		if (!table->is_partition ||
+			!list_member_oid(referring, linitial_oid(rel_ancestors(table->relid))))
+			appendStringInfo(&names, "%s\"%s\"", count++ > 0 ? ", " : "", rel_label(table));
+	}
+	if (count > 0)
+		ereport(
+			WARNING,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg_plural("the resync omits table %s, which has a foreign key to a resynced table",
+						  "the resync omits tables %s, which have foreign keys to resynced tables",
+						  count,
+						  names.data),
+			errdetail(
+				"A subscriber that has such a foreign key will stop at the resync's TRUNCATE."),
+			errhint(
+				"Roll back and resync those tables too, or drop the foreign key on the subscriber."));
 }

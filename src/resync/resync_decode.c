@@ -24,17 +24,19 @@ struct ResyncDecoder
 	LogicalDecodingContext *ctx;
 	OutputState *output;
 	TablePlanCache *plans;
+	DdlTracker *ddl;
 	ResyncSpool *spool;
 	MemoryContext chunk_context; /* for what must outlast one row of a chunk */
 };
 
 /* Creates a decoder that lasts as long as the current memory context. */
 ResyncDecoder *
-resync_decoder_create(LogicalDecodingContext *ctx, OutputState *output, TablePlanCache *plans)
+resync_decoder_create(LogicalDecodingContext *ctx, OutputState *output, TablePlanCache *plans,
+					  DdlTracker *ddl)
 {
 	ResyncDecoder *decoder = palloc(sizeof(ResyncDecoder));
 
-	*decoder = (ResyncDecoder){ctx, output, plans, resync_spool_create()};
+	*decoder = (ResyncDecoder){ctx, output, plans, ddl, resync_spool_create()};
 	decoder->chunk_context = AllocSetContextCreate(CurrentMemoryContext,
 												   "filterdecode resync chunk",
 												   ALLOCSET_DEFAULT_SIZES);
@@ -104,8 +106,14 @@ send_rows(ResyncDecoder *decoder, const TablePlan *plan, ResyncChunk *chunk)
 static void
 send_tables(ResyncDecoder *decoder, const ResyncChunk *chunk)
 {
-	List *relids = resync_chunk_tables(chunk);
+	Truncation truncation = {.resync = true};
+	List *relids = resync_chunk_tables(chunk, &truncation.routes);
 	ListCell *cell;
+
+	/* If the rules change before the commit, the earlier rows were sent under the old ones. */
+	foreach (cell, decoder->ddl->current != NULL ? relids : NIL)
+		ddl_tracker_change(decoder->ddl, lfirst_oid(cell), false);
+	plan_cache_refresh(decoder->plans);
 
 	/* Planning many partitions takes long, and send_truncate() reports no progress. */
 	foreach (cell, relids)
@@ -113,7 +121,7 @@ send_tables(ResyncDecoder *decoder, const ResyncChunk *chunk)
 		(void) plan_cache_get(decoder->plans, lfirst_oid(cell));
 		report_progress(decoder);
 	}
-	send_truncate(decoder->output, decoder->plans, relids, (Truncation){.resync = true});
+	send_truncate(decoder->output, decoder->plans, relids, truncation);
 }
 
 /* Sends the events that a chunk of any kind stands for. */
@@ -125,6 +133,7 @@ send_chunk(ResyncDecoder *decoder, ResyncChunk *chunk)
 	if (chunk->kind == CHUNK_TABLES)
 		send_tables(decoder, chunk);
 	else if (chunk->kind != CHUNK_END &&
+			 (!chunk->is_of_route || decoder->output->options->route_truncate) &&
 			 (plan = plan_cache_get(decoder->plans, chunk->leaf)) != NULL)
 		send_rows(decoder, plan, chunk);
 }

@@ -7,13 +7,14 @@
 
 #include "replication/logical.h"
 
+#include "pipeline/ddl_tracker.h"
 #include "pipeline/output_state.h"
 #include "plan/table_plan_cache.h"
 
 typedef struct ResyncDecoder ResyncDecoder;
 
 extern ResyncDecoder *resync_decoder_create(LogicalDecodingContext *ctx, OutputState *output,
-											TablePlanCache *plans);
+											TablePlanCache *plans, DdlTracker *ddl);
 extern bool resync_decode_insert(ResyncDecoder *decoder, Relation relation, HeapTuple tuple);
 extern void resync_decode_abort(ResyncDecoder *decoder, const ReorderBufferTXN *txn);
 

@@ -22,7 +22,8 @@
 /* How far the first copy has come, for its NOTICEs. */
 typedef struct Progress
 {
-	int64 rows;
+	int64 rows; /* that have been read */
+	int64 copied;
 	uint64 bytes_reported;
 	double blocks; /* of all leaves */
 	double blocks_done; /* of the finished ones */
@@ -33,7 +34,7 @@ typedef struct Comparison
 {
 	ResyncHeap *heap;
 	Relation relation;
-	Oid top;
+	const ResyncLeaf *leaf;
 	Snapshot before;
 	Snapshot after;
 	int64 growth; /* rows added, less rows retracted */
@@ -48,7 +49,18 @@ create_scratch(void)
 								 ALLOCSET_DEFAULT_SIZES);
 }
 
-/* Counts a copied row, and gives a NOTICE after many rows or many bytes. */
+/* Copies a row or a retraction, unless the feed would drop it.  Returns whether it did. */
+static bool
+put_row(ResyncHeap *heap, ResyncChunkKind kind, const ResyncLeaf *leaf, Relation relation,
+		HeapTuple row)
+{
+	if (leaf->feed != NULL && !resync_feed_admits(leaf->feed, leaf->relid, row))
+		return false;
+	resync_heap_put_row(heap, kind, leaf->top, relation, row);
+	return true;
+}
+
+/* Counts a row that has been read, and gives a NOTICE after many rows or many bytes. */
 static void
 count_row(Progress *progress, Relation leaf, HeapTuple row, uint64 bytes)
 {
@@ -79,7 +91,8 @@ scan_leaf(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot snapshot, Progress 
 		MemoryContext previous = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
-		resync_heap_put_row(heap, CHUNK_ROWS, leaf->top, relation, row);
+		if (put_row(heap, CHUNK_ROWS, leaf, relation, row))
+			progress->copied++;
 		count_row(progress, relation, row, resync_heap_bytes(heap));
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
@@ -109,7 +122,7 @@ resync_scan_all(ResyncHeap *heap, List *leaves, Snapshot snapshot)
 		scan_leaf(heap, list_nth(leaves, i), snapshot, &progress);
 		progress.blocks_done += sizes[i];
 	}
-	return progress.rows;
+	return progress.copied;
 }
 
 /* Collects copies of the page's rows that only one of the snapshots sees. */
@@ -160,13 +173,9 @@ copy_page_difference(Comparison *comparison, BlockNumber block, ResyncChunkKind 
 		MemoryContextSwitchTo(create_scratch()); /* a page's TOAST values may not fit in memory */
 	foreach (cell, kind == CHUNK_ROWS ? added : gone)
 	{
-		resync_heap_put_row(comparison->heap,
-							kind,
-							comparison->top,
-							comparison->relation,
-							lfirst(cell));
+		if (put_row(comparison->heap, kind, comparison->leaf, comparison->relation, lfirst(cell)))
+			comparison->growth += kind == CHUNK_ROWS ? 1 : -1;
 		MemoryContextReset(CurrentMemoryContext);
-		comparison->growth += kind == CHUNK_ROWS ? 1 : -1;
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(scratch);
@@ -183,7 +192,7 @@ int64
 resync_scan_difference(ResyncHeap *heap, const ResyncLeaf *leaf, Snapshot before, Snapshot after)
 {
 	Relation relation = table_open(leaf->relid, NoLock);
-	Comparison comparison = {heap, relation, leaf->top, before, after};
+	Comparison comparison = {heap, relation, leaf, before, after};
 	BlockNumber nblocks = RelationGetNumberOfBlocks(relation);
 	MemoryContext scratch = create_scratch();
 	Buffer map = InvalidBuffer;

@@ -7,6 +7,7 @@
 
 #include "utils/snapshot.h"
 
+#include "resync/resync_feed.h"
 #include "resync/resync_wal.h"
 
 /* A table that stores rows.  It is open only during a scan, as its lock is not held throughout. */
@@ -14,6 +15,7 @@ typedef struct ResyncLeaf
 {
 	Oid relid;
 	Oid top; /* the highest requested table that it belongs to */
+	ResyncFeed *feed; /* chooses its rows; NULL if all are copied */
 } ResyncLeaf;
 
 extern int64 resync_scan_all(ResyncHeap *heap, List *leaves, Snapshot snapshot);

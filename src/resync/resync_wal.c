@@ -26,10 +26,13 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "base/compat.h"
+#include "base/event.h"
 #include "lookup/rel_lookup.h"
 #include "resync/resync_wal.h"
 
@@ -59,6 +62,7 @@ struct ResyncHeap
 {
 	Relation relation;
 	NameData slot;
+	bool is_of_route;
 	uint64 bytes; /* of all payloads */
 	uint64 stored_bytes; /* of those still in the table */
 
@@ -141,7 +145,8 @@ write_chunk(ResyncHeap *heap)
 {
 	Datum values[NUM_COLUMNS] = {
 		[COLUMN_SLOT] = NameGetDatum(&heap->slot),
-		[COLUMN_KIND] = CharGetDatum((char) heap->kind),
+		[COLUMN_KIND] =
+			CharGetDatum((char) (heap->is_of_route ? pg_ascii_toupper(heap->kind) : heap->kind)),
 		[COLUMN_LEAF] = ObjectIdGetDatum(heap->leaf),
 		[COLUMN_TOP] = ObjectIdGetDatum(heap->top),
 		[COLUMN_PAYLOAD] = PointerGetDatum(heap->payload.data),
@@ -179,16 +184,43 @@ resync_heap_bytes(const ResyncHeap *heap)
 	return heap->bytes;
 }
 
-/* Writes the chunk that lists the tables whose copies start afresh. */
+/* Appends a route's type and value to a payload. */
+static void
+append_route(StringInfo payload, const TableRoute *route)
+{
+	bool isnull = !OidIsValid(route->type) || route->value.state != CELL_VALUE;
+	int16 length = 0;
+	bool by_value = false;
+	char *end;
+
+	if (!isnull)
+		get_typlenbyval(route->type, &length, &by_value);
+	appendBinaryStringInfo(payload, (const char *) &route->type, sizeof(Oid));
+	enlargeStringInfo(payload,
+					  (int) datumEstimateSpace(route->value.value, isnull, by_value, length));
+	end = payload->data + payload->len;
+	datumSerialize(route->value.value, isnull, by_value, length, &end);
+	payload->len = (int) (end - payload->data);
+}
+
+/*
+ * Writes the chunk that lists the tables whose copies start afresh.  Unless "routes"
+ * is NIL, only one route of them does, and it has a TableRoute for each.
+ */
 void
-resync_heap_put_tables(ResyncHeap *heap, List *relids)
+resync_heap_put_tables(ResyncHeap *heap, List *relids, List *routes)
 {
 	ListCell *cell;
 
 	resync_heap_flush(heap);
 	heap->kind = CHUNK_TABLES;
+	heap->is_of_route = routes != NIL;
 	foreach (cell, relids)
+	{
 		appendBinaryStringInfo(&heap->payload, (char *) &lfirst_oid(cell), sizeof(Oid));
+		if (routes != NIL)
+			append_route(&heap->payload, list_nth(routes, foreach_current_index(cell)));
+	}
 	resync_heap_flush(heap);
 }
 
@@ -283,6 +315,7 @@ resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot, Re
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
 	bytea *payload;
+	unsigned char kind;
 
 	if (!resync_is_heap(relation) || RelationGetNumberOfAttributes(relation) != NUM_COLUMNS)
 		return false;
@@ -292,8 +325,10 @@ resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot, Re
 
 	/* The copy is aligned, and has a full header. */
 	payload = DatumGetByteaPCopy(values[COLUMN_PAYLOAD]);
+	kind = DatumGetChar(values[COLUMN_KIND]);
 	*chunk = (ResyncChunk){
-		.kind = DatumGetChar(values[COLUMN_KIND]),
+		.kind = pg_ascii_tolower(kind),
+		.is_of_route = pg_ascii_tolower(kind) != kind,
 		.leaf = DatumGetObjectId(values[COLUMN_LEAF]),
 		.top = DatumGetObjectId(values[COLUMN_TOP]),
 		.payload = (char *) payload,
@@ -303,15 +338,41 @@ resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot, Re
 	return true;
 }
 
-/* Returns the OIDs in a CHUNK_TABLES. */
-List *
-resync_chunk_tables(const ResyncChunk *chunk)
+/* Reads an OID, which need not be aligned, and moves past it. */
+static Oid
+read_oid(char **position)
 {
+	Oid oid;
+
+	memcpy(&oid, *position, sizeof(Oid));
+	*position += sizeof(Oid);
+	return oid;
+}
+
+/* Returns what resync_heap_put_tables() was given for a CHUNK_TABLES. */
+List *
+resync_chunk_tables(const ResyncChunk *chunk, List **routes)
+{
+	char *position = chunk->payload + VARHDRSZ;
 	List *relids = NIL;
 
 	Assert(chunk->kind == CHUNK_TABLES);
-	for (size_t offset = VARHDRSZ; offset < chunk->size; offset += sizeof(Oid))
-		relids = lappend_oid(relids, *(const Oid *) (chunk->payload + offset));
+	*routes = NIL;
+	while (position < chunk->payload + chunk->size)
+	{
+		TableRoute *route;
+		bool isnull;
+
+		relids = lappend_oid(relids, read_oid(&position));
+		if (!chunk->is_of_route)
+			continue;
+		route = palloc(sizeof(TableRoute));
+		route->relid = llast_oid(relids);
+		route->type = read_oid(&position);
+		route->value.value = datumRestore(&position, &isnull);
+		route->value.state = isnull ? CELL_NULL : CELL_VALUE;
+		*routes = lappend(*routes, route);
+	}
 	return relids;
 }
 

@@ -9,6 +9,7 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
+/* In the WAL, the letter is in upper case if the resync is of one route. */
 typedef enum ResyncChunkKind
 {
 	CHUNK_TABLES = 't', /* the copies of these tables start afresh */
@@ -21,6 +22,7 @@ typedef enum ResyncChunkKind
 typedef struct ResyncChunk
 {
 	ResyncChunkKind kind;
+	bool is_of_route; /* the resync is of one route only */
 	Oid leaf;
 	Oid top; /* the highest table above the leaf that is being resynced */
 	char *payload;
@@ -31,7 +33,7 @@ typedef struct ResyncChunk
 typedef struct ResyncHeap ResyncHeap;
 
 extern ResyncHeap *resync_heap_create(const char *slot, Oid namespace);
-extern void resync_heap_put_tables(ResyncHeap *heap, List *relids);
+extern void resync_heap_put_tables(ResyncHeap *heap, List *relids, List *routes);
 extern void resync_heap_put_row(ResyncHeap *heap, ResyncChunkKind kind, Oid top, Relation leaf,
 								HeapTuple row);
 extern void resync_heap_flush(ResyncHeap *heap);
@@ -41,7 +43,7 @@ extern void resync_heap_finish(ResyncHeap *heap);
 extern bool resync_is_heap(Relation relation);
 extern bool resync_chunk_from_tuple(Relation relation, HeapTuple tuple, const char *slot,
 									ResyncChunk *chunk);
-extern List *resync_chunk_tables(const ResyncChunk *chunk);
+extern List *resync_chunk_tables(const ResyncChunk *chunk, List **routes);
 extern bool resync_chunk_next_row(ResyncChunk *chunk, HeapTuple row);
 
 #endif

@@ -63,6 +63,7 @@ typedef struct Rule
 	/* Set only under masks. */
 	Bitmapset *masked_columns; /* those that the output read, before masks took their places */
 	Bitmapset *mask_inputs; /* the columns that masks of the reader's choice compute from */
+	bool has_unchecked_key; /* it calls keyed functions that the reader need not be allowed to */
 } Rule;
 
 extern Lineage *rule_lineage(RelationName *table);

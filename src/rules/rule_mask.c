@@ -48,6 +48,7 @@ column_mask(RuleMasker *masker, AttrNumber attnum)
 		return mask;
 	*mask = mask_expr_build(masker->set, masker->match->columns[attnum - 1], masker->leaf, attnum);
 	rule->masked_columns = bms_add_member(rule->masked_columns, attnum);
+	rule->has_unchecked_key |= mask->is_keyed && !masker->set->check_privileges;
 	if (masker->set->check_privileges && !IsA(mask->expr, Var))
 		rule->mask_inputs = bms_join(rule->mask_inputs, expr_input_columns(mask->expr));
 	return mask;

@@ -213,6 +213,8 @@ ruleset_meet(RuleSet *set, RelationName *relation)
 		table_set_keep(lfirst(cell), rule_lineage(relation));
 	if (set->masks)
 		mask_set_remember(set->masks, relation->relid);
+	if (set->feed.meet)
+		set->feed.meet(set, relation);
 }
 
 /* Warns if a table changes while a publication, or a view that it had at start, is absent. */

@@ -20,7 +20,8 @@ typedef struct FeedState
 {
 	const char *name; /* of the feed that is looked for, or NULL */
 	void (*refresh)(RuleSet *set); /* reads it again; NULL if there is no slot */
-	struct FeedReader *reader; /* for that function */
+	void (*meet)(RuleSet *set, RelationName *relation); /* after ruleset_meet(); likewise */
+	struct FeedReader *reader; /* for those functions */
 	bool is_sent_in_progress; /* the reader takes transactions that have not ended */
 
 	bool governs; /* the feed says what is streamed, and the reader can only narrow that */

@@ -371,6 +371,24 @@ table_set_keep(TableSet *set, const Lineage *lineage)
 		remember(set->tables, lineage->table->relid, member);
 }
 
+/* Does an exclusion keep the lineage's table, though no present name of those is excluded? */
+bool
+table_set_is_stuck(const TableSet *set, const Lineage *lineage)
+{
+	if (recall(set->tables, lineage->table->relid) == NULL)
+		return false;
+	for (int level = 0; level < list_length(lineage->members); level++)
+	{
+		Member *by_name[NUM_NAME_MATCHES];
+
+		match_name(set, list_nth(lineage->members, level), by_name);
+		for (int i = 0; i < NUM_NAME_MATCHES; i++)
+			if (covers(by_name[i], level > 0))
+				return false;
+	}
+	return true;
+}
+
 /* From now on a table is in the set by its name alone. */
 void
 table_set_forget(TableSet *set, Oid relid)
@@ -392,6 +410,15 @@ table_set_named_tables(const TableSet *set)
 	return list_copy(set->named_tables);
 }
 
+/* Appends a table or schema to an export. */
+static void
+export_object(StringInfo out, const KnownObject *object)
+{
+	record_put_number(out, object->oid);
+	record_put_name(out, NameStr(object->member->key.schema));
+	record_put_name(out, NameStr(object->member->key.name));
+}
+
 /* Returns as a text the tables or schemas that are in the set whatever their names are. */
 char *
 table_set_export(const TableSet *set, KnownKind kind)
@@ -403,11 +430,18 @@ table_set_export(const TableSet *set, KnownKind kind)
 	initStringInfo(&out);
 	hash_seq_init(&scan, kind == KNOWN_TABLES ? set->tables : set->schemas);
 	while ((object = hash_seq_search(&scan)) != NULL)
-	{
-		record_put_number(&out, object->oid);
-		record_put_name(&out, NameStr(object->member->key.schema));
-		record_put_name(&out, NameStr(object->member->key.name));
-	}
+		export_object(&out, object);
+	return out.data;
+}
+
+/* Likewise for one table, which must be among those. */
+char *
+table_set_export_table(const TableSet *set, Oid relid)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	export_object(&out, hash_search(set->tables, &relid, HASH_FIND, NULL));
 	return out.data;
 }
 

@@ -41,9 +41,11 @@ extern RelationName *table_set_highest_match(TableSet *set, const Lineage *linea
 extern Oid table_set_displaced_by(const TableSet *set, const RelationName *relation);
 extern void table_set_meet(TableSet *set, const RelationName *relation);
 extern void table_set_keep(TableSet *set, const Lineage *lineage);
+extern bool table_set_is_stuck(const TableSet *set, const Lineage *lineage);
 extern void table_set_forget(TableSet *set, Oid relid);
 
 extern char *table_set_export(const TableSet *set, KnownKind kind);
+extern char *table_set_export_table(const TableSet *set, Oid relid);
 extern void table_set_import(TableSet *set, KnownKind kind, const char *text);
 
 #endif

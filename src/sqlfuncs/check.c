@@ -279,12 +279,6 @@ report_leaf_outside_wal(ReturnSetInfo *result, const RuleMatch *match)
 	emit(result, &report);
 }
 
-/* A WriterSink for a format that is started only to prepare shapes. */
-static void
-discard_output(void *arg, const char *data, int length, bool positioned)
-{
-}
-
 /* The arguments and the result of check_rules(). */
 typedef struct CheckState
 {
@@ -298,8 +292,7 @@ static void
 check_rules(void *arg)
 {
 	CheckState *state = arg;
-	OutputState *output =
-		output_create(state->options, PLAN_FOR_STREAM, false, discard_output, NULL);
+	OutputState *output = output_create_for_plans(state->options);
 	const PlanEnv *env = &output->env;
 	int settings_level = fixed_gucs_push();
 	ListCell *cell;

@@ -182,19 +182,12 @@ describe_table(ReturnSetInfo *result, const PlanEnv *env, const RelationName *ta
 	table_plan_free(env, plan);
 }
 
-/* A WriterSink for a format that is started only to prepare shapes. */
-static void
-discard_output(void *arg, const char *data, int length, bool positioned)
-{
-}
-
 /* Describes every table, for catalog_snapshot_run(). */
 static void
 describe_rules(void *arg)
 {
 	DescribeState *state = arg;
-	OutputState *output =
-		output_create(state->options, PLAN_FOR_STREAM, false, discard_output, NULL);
+	OutputState *output = output_create_for_plans(state->options);
 	const PlanEnv *env = &output->env;
 	int settings_level = fixed_gucs_push();
 	ListCell *cell;

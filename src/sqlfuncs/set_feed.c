@@ -13,11 +13,13 @@
 #include "base/closest_match.h"
 #include "base/compat.h"
 #include "feeds/feed_guard.h"
+#include "feeds/feed_journal.h"
 #include "feeds/feed_memory.h"
 #include "lookup/catalog_snapshot.h"
 #include "pipeline/feed_rules.h"
 #include "pipeline/option_parser.h"
 #include "pipeline/output_state.h"
+#include "sqlfuncs/auto_identity.h"
 #include "sqlfuncs/option_array.h"
 
 /* The arguments and the results of check_feed(). */
@@ -50,14 +52,8 @@ lock_named_feed(FunctionCallInfo fcinfo, const char *function)
 			errhint(
 				"Give the name of its slot: up to %d lower case letters, digits and underscores.",
 				NAMEDATALEN - 1));
-	feed_store_lock(name);
+	feed_store_lock(name, ExclusiveLock);
 	return name;
-}
-
-/* A WriterSink for a format that is started only to prepare shapes. */
-static void
-discard_output(void *arg, const char *data, int length, bool positioned)
-{
 }
 
 /* Reads the version that a feed replaces, for try_catch(). */
@@ -67,8 +63,10 @@ read_earlier(void *arg)
 	FeedCheck *check = arg;
 	const Feed *earlier = feed_store_read(check->feed->name);
 
-	if (earlier != NULL)
-		check->earlier = feed_rules_restore(earlier, NULL);
+	if (earlier == NULL)
+		return;
+	check->earlier = feed_rules_restore(earlier, NULL);
+	(void) feed_journal_read(check->earlier, earlier->name);
 }
 
 /* Checks a feed's rules as a stream does at its start, for catalog_snapshot_run(). */
@@ -76,8 +74,7 @@ static void
 check_feed(void *arg)
 {
 	FeedCheck *check = arg;
-	OutputState *output =
-		output_create(check->options, PLAN_FOR_STREAM, false, discard_output, NULL);
+	OutputState *output = output_create_for_plans(check->options);
 
 	check->rules = output->env.rules;
 	(void) try_catch(read_earlier, check, CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT);
@@ -85,6 +82,11 @@ check_feed(void *arg)
 		feed_memory_inherit(check->rules, check->earlier);
 	startup_check_tables(&output->env);
 	check->feed->memory = feed_memory_export(check->rules);
+
+	/* The journal stays with the slot, so it is added only now. */
+	(void) feed_journal_read(check->rules, check->feed->name);
+	if (check->earlier != NULL)
+		feed_memory_warn_of_forgotten(check->rules, check->earlier);
 }
 
 COMPAT_SQL_FUNCTION(filterdecode_set_feed);
@@ -101,7 +103,10 @@ filterdecode_set_feed(PG_FUNCTION_ARGS)
 	feed_guard_check_slot(feed.name);
 	catalog_snapshot_run(check_feed, &check);
 	ruleset_require_still_there(check.rules);
+	feed.auto_identity = check.options->auto_identity;
 	feed_store_write(&feed);
+	if (feed.auto_identity)
+		auto_identity_enable();
 	PG_RETURN_VOID();
 }
 

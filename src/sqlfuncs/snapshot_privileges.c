@@ -150,6 +150,43 @@ readable_ancestor(const Rule *rule, List *names)
 	return rule->source;
 }
 
+/* Can the caller put values of its choice into a table? */
+static bool
+may_write(RelationName *leaf)
+{
+	ListCell *cell;
+
+	foreach (cell, rule_lineage(leaf)->members)
+	{
+		Oid relid = ((RelationName *) lfirst(cell))->relid;
+		FormData_pg_class table;
+
+		if ((rel_read_class(relid, NULL, &table) &&
+			 has_privs_of_role(GetUserId(), table.relowner)) ||
+			pg_class_aclcheck(relid, GetUserId(), ACL_INSERT | ACL_UPDATE) == ACLCHECK_OK ||
+			pg_attribute_aclcheck_all(relid, GetUserId(), ACL_INSERT | ACL_UPDATE, ACLMASK_ANY) ==
+				ACLCHECK_OK)
+			return true;
+	}
+	return false;
+}
+
+/* Keeps an ordinary role from using a feed to learn the masks of values that it makes up. */
+static void
+refuse_probing(const RelationName *leaf, const Rule *rule)
+{
+	if (rule->has_unchecked_key && !superuser() && !has_rolreplication(GetUserId()) &&
+		may_write(rel_name_copy(leaf)))
+		ereport(
+			ERROR,
+			errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to apply a feed's masks to table \"%s\"", rel_label(leaf)),
+			errdetail(
+				"A role that can write to the table could test guesses against a masked copy."),
+			errhint(
+				"Use a role that can only read it, or one that has the REPLICATION attribute."));
+}
+
 /* Raises an error unless the caller could run the rule's SELECT. */
 void
 snapshot_require_privileges(const Options *options, const RelationName *leaf, const Rule *rule)
@@ -158,6 +195,7 @@ snapshot_require_privileges(const Options *options, const RelationName *leaf, co
 	List *added = added_columns(leaf->relid, rule);
 	const RelationName *from = rule->source;
 
+	refuse_probing(leaf, rule);
 	if (OidIsValid(rule->view))
 	{
 		require_own_select(rel_require(rule->view), output_columns(rule));

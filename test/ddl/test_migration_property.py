@@ -77,6 +77,7 @@ def warned_tables(slot, rule):
 @pytest.mark.parametrize("seed", range(SOAK, SOAK + amount(3, 60)))
 def test_the_copy_equals_the_select_or_was_told(db, seed):
     rng = random.Random(seed)
+    logged = len(db.server.log())
     workload = Migrations(db, rng)
     late = db.slot()
     cut = {reader: db.slot() for reader in READERS}
@@ -111,3 +112,6 @@ def test_the_copy_equals_the_select_or_was_told(db, seed):
                                              if event["op"] == "stale"}, (reader, xid)
         print("following", reader)
         follow(db, transactions, history[rule], with_schemas)
+
+    messages = db.take_warnings() + re.findall(r"WARNING: .*", db.server.log()[logged:])
+    assert [message for message in messages if "SECRET" in message] == []

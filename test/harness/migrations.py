@@ -35,6 +35,7 @@ MASKS = """*.id = value; *.k = value; *.day = value; *.note = value; *.c* = valu
 HIDDEN_COLUMN = "SECRET-COLUMN"
 HIDDEN_ROW = "SECRET-ROW"
 DAYS = 4
+FEED = "migrated"
 
 # A table on which no rule depends, so that it can move to where its rows are secret.
 LOOSE = """relkind = 'r' AND NOT relispartition AND relname <> 'q' AND NOT EXISTS (
@@ -76,14 +77,28 @@ RULES = {
         SELECT schemaname, tablename, NULL, format('SELECT * FROM %I.%I WHERE %s', schemaname,
                                                    tablename, coalesce(rowfilter, 'true'))
         FROM pg_publication_tables WHERE pubname = 'chosen'""", ()),
+    "feed": Rule({"feed": FEED}, f"""
+        SELECT 'pub', relname, NULL, format('SELECT %s FROM %s WHERE %s', CASE
+            WHEN options[6] LIKE '%note = NULL%'
+            THEN replace({MASKED_COLUMNS}, 'note AS', 'NULL AS') ELSE {MASKED_COLUMNS} END,
+            name, options[8])
+        FROM (SELECT c.oid, relname, name {STREAMED_TABLES}) c,
+             (SELECT options FROM filterdecode.feeds) feed""", (HIDDEN_ROW, HIDDEN_COLUMN)),
 }
+
+
+def set_feed(row_filter: str = "true", shows_notes: bool = True) -> str:
+    """Rule "feed" reads the masks and the filter by their places among the options."""
+    masks = MASKS if shows_notes else MASKS.replace("note = value", "note = NULL")
+    return f"""SELECT filterdecode.set_feed('{FEED}', 'tables', 'pub.*',
+        'exclude-tables', 'pub.hid', 'masks', '{masks}', 'row-filter', '{row_filter}')"""
 
 
 class Migrations:
     """A statement that fails, or would have to wait for another connection, is rolled back."""
 
     def __init__(self, db: Database, rng: random.Random) -> None:
-        db(SCHEMA)
+        db(SCHEMA + set_feed())
         self.rng = rng
         self.done: list[str] = []
         self._numbers = iter(range(100, 1_000_000))
@@ -138,7 +153,8 @@ class Migrations:
     def _choose(self, lane: Session) -> str:
         kinds: dict[Callable[[Session], str], float] = {
             self._write: 8, self._alter_columns: 3, self._alter_tables: 2,
-            self._alter_partitions: 2, self._alter_rules: 2, self._swap: 0.6}
+            self._alter_partitions: 2, self._alter_rules: 2, self._swap: 0.6,
+            self._alter_feed: 0.8}
         return self.rng.choices(list(kinds), list(kinds.values()))[0](lane)
 
     def _table(self, lane: Session, where: str = "true") -> str:
@@ -241,6 +257,10 @@ class Migrations:
             f"ALTER TYPE mood RENAME VALUE '{label}' TO 'm{number}'",
             f"ALTER TYPE mood ADD VALUE 'm{number}'",
         ])
+
+    def _alter_feed(self, lane: Session) -> str:
+        return set_feed(self.rng.choice(["true", "k = 0", "k = 1", "day < 2"]),
+                        self.rng.random() < 0.7)
 
     def _swap(self, lane: Session) -> str:
         """An online migration of the table that the query names."""

@@ -50,8 +50,9 @@ class Replica:
         if op in ("skipped", "stale"):
             self.told.add(name)
         elif op == "truncate":
-            copy[:] = [held for held in copy if held.table not in (None, table)]
-            if event.get("resync"):
+            copy[:] = [held for held in copy if held.table not in (None, table)
+                       or held.route != event.get("route", held.route)]
+            if event.get("resync") and "route" not in event:
                 self.told.discard(name)
         elif op == "insert":
             assert "unchanged" not in event, event

@@ -20,12 +20,16 @@ def wait_until_waiting(db: Database, session: Session) -> None:
 
 
 @contextmanager
-def held_resync(slot: Slot, *tables: str) -> Iterator[Session]:
-    """The block runs after the copy. It gets the open writer that holds the resync up."""
+def held_resync(slot: Slot, *tables: str, sql: Optional[str] = None) -> Iterator[Session]:
+    """The block runs after the copy. It gets the open writer that holds the resync up.
+
+    With "sql", that is the call, and the first table is one that it resyncs.
+    """
     writer, caller = slot.db.session(), slot.db.session()
     writer(f"BEGIN; LOCK {tables[0]} IN ROW EXCLUSIVE MODE")
     with ThreadPoolExecutor(1) as pool:
-        call = pool.submit(resync, slot, *tables, session=caller)
+        call = (pool.submit(caller, sql, slot.name) if sql
+                else pool.submit(resync, slot, *tables, session=caller))
         try:
             wait_until_waiting(slot.db, caller)
             yield writer

@@ -303,6 +303,16 @@ json_after_row(Formatter *self, const Event *event)
 	end_line((JsonFormatter *) self);
 }
 
+/* Appends the field "route".  Returns false, having appended nothing, if it cannot be encoded. */
+static bool
+try_route_field(JsonFormatter *json, Oid type, Cell route)
+{
+	if (route.state == CELL_VALUE)
+		return json_try_value_field(&json->base, "route", type, route.value);
+	writer_append_literal(json->out, ",\"route\":null");
+	return true;
+}
+
 /* Format.truncate callback: sends an event for each table or view. */
 static void
 json_truncate(Formatter *self, const Truncation *truncation)
@@ -313,9 +323,17 @@ json_truncate(Formatter *self, const Truncation *truncation)
 	foreach (cell, truncation->shapes)
 	{
 		const Shape *shape = lfirst(cell);
+		const TableRoute *route =
+			truncation->routes ? list_nth(truncation->routes, foreach_current_index(cell)) : NULL;
 		int start = json->out->len;
 
 		json_write_opening(json->out, "truncate", shape->schema, shape->table, shape->view_name);
+		if (route != NULL && !try_route_field(json, route->type, route->value))
+		{
+			/* No row of that route can have been sent either, so there is nothing to empty. */
+			writer_rewind(self->writer, start);
+			continue;
+		}
 		if (truncation->resync)
 			writer_append_literal(json->out, ",\"resync\":true");
 		send_plain_event(json, start);
@@ -347,7 +365,7 @@ json_notice(Formatter *self, const Notice *notice)
 		if (notice->where != NULL)
 			json_write_field(out, "where", notice->where);
 		if (OidIsValid(notice->route_type))
-			(void) json_try_value_field(self, "route", notice->route_type, notice->route.value);
+			(void) try_route_field(json, notice->route_type, notice->route);
 	}
 	send_plain_event(json, start);
 }

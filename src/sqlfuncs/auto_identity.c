@@ -1,0 +1,318 @@
+/*
+ * auto_identity.c
+ *		Gives each new table the replica identity that the feeds need.
+ *
+ * This runs in the application's migrations, which it must neither fail nor get
+ * in the way of later.  So it creates no index: that would have to be built under
+ * the migration's lock, and would refuse a later DROP NOT NULL.  A table gets an
+ * index that it has, or else FULL.
+ *
+ * The event trigger stays disabled until a feed asks for it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_event_trigger.h"
+#include "commands/event_trigger.h"
+#include "commands/trigger.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "advice/identity_advisor.h"
+#include "advice/identity_candidates.h"
+#include "advice/publication_identity.h"
+#include "base/compat.h"
+#include "base/sorted_oids.h"
+#include "feeds/feed_store.h"
+#include "lookup/catalog_snapshot.h"
+#include "pipeline/option_parser.h"
+#include "pipeline/output_state.h"
+#include "sqlfuncs/auto_identity.h"
+
+#define TRIGGER_NAME "filterdecode_auto_identity"
+
+/* What one feed streams of a table. */
+typedef struct FeedPlan
+{
+	const Options *options;
+	const TablePlan *plan;
+} FeedPlan;
+
+/* A table that has just been made or attached. */
+typedef struct NewTable
+{
+	Oid relid;
+	List *plans; /* FeedPlans */
+	const char *sql; /* that gives it an identity, or NULL */
+} NewTable;
+
+/* The arguments of plan_for_feed(). */
+typedef struct FeedSurvey
+{
+	const char *feed;
+	List *tables; /* NewTables */
+} FeedSurvey;
+
+/* Reads the trigger's row.  Returns false if it has been dropped. */
+static bool
+read_trigger(FormData_pg_event_trigger *trigger)
+{
+	HeapTuple tuple = SearchSysCache1(EVENTTRIGGERNAME, CStringGetDatum(TRIGGER_NAME));
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	memcpy(trigger, GETSTRUCT(tuple), offsetof(FormData_pg_event_trigger, evtenabled) + 1);
+	ReleaseSysCache(tuple);
+	return true;
+}
+
+/* Enables the event trigger as its owner, unless it is enabled. */
+void
+auto_identity_enable(void)
+{
+	AlterEventTrigStmt alter = {T_AlterEventTrigStmt, TRIGGER_NAME, TRIGGER_FIRES_ALWAYS};
+	FormData_pg_event_trigger trigger;
+	Oid user;
+	int security_context;
+
+	if (!read_trigger(&trigger) || trigger.evtenabled != TRIGGER_DISABLED)
+		return;
+
+	/* Two updates of its row would fail the second. */
+	LockDatabaseObject(EventTriggerRelationId, trigger.oid, 0, ShareUpdateExclusiveLock);
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(trigger.evtowner, security_context | SECURITY_LOCAL_USERID_CHANGE);
+	(void) AlterEventTrigger(&alter);
+	SetUserIdAndSecContext(user, security_context);
+	CommandCounterIncrement();
+}
+
+/* Is it a user's permanent table, made in this transaction? */
+static bool
+is_new_table(Oid relid)
+{
+	const RelationName *table = rel_lookup(relid);
+	Relation relation;
+	bool is_new;
+
+	if (table == NULL || !table->publishable)
+		return false;
+	relation = rel_open_unlocked(relid);
+	is_new = relation->rd_createSubid != InvalidSubTransactionId;
+	RelationClose(relation);
+	return is_new;
+}
+
+/* OIDs of the tables that the command concerns, and that this transaction has made. */
+static List *
+tables_made(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+	List *relids = NIL;
+
+	SPI_connect();
+	if (SPI_execute("SELECT objid FROM pg_catalog.pg_event_trigger_ddl_commands()"
+					" WHERE object_type OPERATOR(pg_catalog.=) 'table'",
+					true,
+					0) != SPI_OK_SELECT)
+		elog(ERROR, "could not list the command's tables");
+	MemoryContextSwitchTo(context);
+	for (uint64 i = 0; i < SPI_processed; i++)
+	{
+		bool isnull;
+		Oid relid = DatumGetObjectId(
+			SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &isnull));
+
+		if (is_new_table(relid))
+			relids = lappend_oid(relids, relid);
+	}
+	SPI_finish();
+	return relids;
+}
+
+/*
+ * Sorted OIDs of the leaves to look at after a statement.  A new table is looked at
+ * again when it is altered, as a feed may cover it only by its final name or parent.
+ */
+static List *
+leaves_to_check(Node *statement)
+{
+	List *commands = IsA(statement, AlterTableStmt) ? ((AlterTableStmt *) statement)->cmds : NIL;
+	List *attached = NIL;
+	List *leaves = NIL;
+	ListCell *cell;
+
+	foreach (cell, commands)
+	{
+		const AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
+
+		/* That is the user's own choice, or ours. */
+		if (command->subtype == AT_ReplicaIdentity)
+			return NIL;
+		if (command->subtype == AT_AttachPartition)
+			attached = list_make1_oid(
+				RangeVarGetRelid(castNode(PartitionCmd, command->def)->name, NoLock, true));
+	}
+	foreach (cell, rel_lookup_all(rel_with_descendants(attached != NIL ? attached : tables_made())))
+	{
+		const RelationName *table = lfirst(cell);
+
+		if (table->publishable && table->kind == RELKIND_RELATION &&
+			(attached != NIL || is_new_table(table->relid)))
+			leaves = lappend_oid(leaves, table->relid);
+	}
+	return sorted_oids(leaves);
+}
+
+/* Builds one feed's plans for the new tables, for try_catch(). */
+static void
+plan_for_feed(void *arg)
+{
+	const FeedSurvey *survey = arg;
+	const OutputState *output = output_create_for_plans(options_of_feed_reader(survey->feed));
+	ListCell *cell;
+
+	foreach (cell, survey->tables)
+	{
+		NewTable *table = lfirst(cell);
+		FeedPlan *plan = palloc(sizeof(FeedPlan));
+
+		*plan = (FeedPlan){output->options, table_plan_build(&output->env, table->relid, false)};
+		if (plan->plan != NULL)
+			table->plans = lappend(table->plans, plan);
+	}
+}
+
+/* Could all the feeds deliver a table's updates and deletes under this identity? */
+static bool
+serves_feeds(const NewTable *table, const ReplicaIdentity *identity)
+{
+	ListCell *cell;
+
+	foreach (cell, table->plans)
+	{
+		const FeedPlan *plan = lfirst(cell);
+
+		if (!identity_advisor_serves(plan->options, plan->plan, identity))
+			return false;
+	}
+	return true;
+}
+
+/* Tells the migration's author that a table keeps an identity that is too poor. */
+static void
+warn_unchanged(Oid relid, const char *reason)
+{
+	ereport(WARNING,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("could not give table \"%s\" the replica identity that a feed needs",
+				   rel_label(rel_require(relid))),
+			errdetail("The obstacle is: %s", reason),
+			errhint("Run filterdecode.check() with option \"feed\" for the fix."));
+}
+
+/* The statement that gives a table the cheapest identity that it needs, or NULL. */
+static const char *
+choose_identity(const NewTable *table)
+{
+	const TablePlan *plan = table->plans ? ((FeedPlan *) linitial(table->plans))->plan : NULL;
+	const char *obstacle = NULL;
+	WriteDemands demands;
+	ListCell *cell;
+
+	if (plan == NULL || serves_feeds(table, plan->identity))
+		return NULL;
+	demands = publication_identity_demands(plan->leaf);
+	foreach (cell,
+			 lappend(identity_candidates_by_index(plan, NULL, true), identity_candidate_full(plan)))
+	{
+		const IdentityCandidate *candidate = lfirst(cell);
+
+		obstacle = publication_identity_violation(&demands, &candidate->identity);
+		if (obstacle == NULL && serves_feeds(table, &candidate->identity))
+			return candidate->sql;
+	}
+	if (obstacle != NULL)
+		warn_unchanged(table->relid, psprintf("under REPLICA IDENTITY FULL, %s", obstacle));
+	return NULL;
+}
+
+/* Chooses an identity for each of a list of NewTables, for catalog_snapshot_run(). */
+static void
+choose_identities(void *tables)
+{
+	ListCell *cell;
+
+	/* A feed that cannot be read streams nothing, and its reader is told. */
+	foreach (cell, feed_store_names(FEEDS_WITH_AUTO_IDENTITY))
+		(void) try_catch(plan_for_feed,
+						 &(FeedSurvey){lfirst(cell), tables},
+						 CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT);
+	foreach (cell, (List *) tables)
+		((NewTable *) lfirst(cell))->sql = choose_identity(lfirst(cell));
+}
+
+/* Runs a NewTable's statement, for try_catch(). */
+static void
+alter_table(void *arg)
+{
+	const NewTable *table = arg;
+
+	SPI_connect();
+	if (SPI_execute(table->sql, false, 0) != SPI_OK_UTILITY)
+		elog(ERROR, "could not set a replica identity");
+	SPI_finish();
+}
+
+/* Does so if the server will let us, which it does not while a table is in use. */
+static void
+apply_identity(NewTable *table)
+{
+	Relation relation = table_open(table->relid, AccessShareLock);
+	bool is_in_use = relation->rd_refcnt > 1 || AfterTriggerPendingOnRel(table->relid);
+	const ErrorData *error = NULL;
+
+	table_close(relation, NoLock);
+	if (is_in_use)
+		warn_unchanged(table->relid, "the table is in use, or has pending trigger events");
+	else
+		error = try_catch(alter_table, table, CATCH_SERVER_ERRORS | CATCH_IN_SUBXACT);
+	if (error != NULL)
+		warn_unchanged(table->relid, error->message);
+}
+
+COMPAT_SQL_FUNCTION(filterdecode_auto_identity);
+
+/* An event trigger on ddl_command_end. */
+Datum
+filterdecode_auto_identity(PG_FUNCTION_ARGS)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR,
+				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("this function can only be called as an event trigger"));
+	foreach (cell, leaves_to_check(((EventTriggerData *) fcinfo->context)->parsetree))
+	{
+		NewTable *table = palloc0(sizeof(NewTable));
+
+		table->relid = lfirst_oid(cell);
+		tables = lappend(tables, table);
+	}
+	if (tables == NIL || feed_store_names(FEEDS_WITH_AUTO_IDENTITY) == NIL)
+		PG_RETURN_VOID();
+
+	catalog_snapshot_run(choose_identities, tables);
+	foreach (cell, tables)
+		if (((NewTable *) lfirst(cell))->sql != NULL)
+			apply_identity(lfirst(cell));
+	PG_RETURN_VOID();
+}
