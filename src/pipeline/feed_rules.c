@@ -189,12 +189,28 @@ apply_version(RuleSet *set, const FeedVersion *version)
 						   sources != NULL ? sources->parse_env->options : &reader->given);
 }
 
+/* The name of the feed that is to be looked for, or NULL.  A slot's own allows no other. */
+static const char *
+choose_feed(const Options *options)
+{
+	if (options->feed == NULL)
+		return options->slot;
+	if (options->slot != NULL && strcmp(options->slot, options->feed) != 0 &&
+		feed_stamp_is_valid(feed_store_stamp(options->slot, NULL)))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("slot \"%s\" cannot be read with feed \"%s\"", options->slot, options->feed),
+				errdetail("The slot has a feed of its own."),
+				errhint("Leave out option \"feed\" and its setting."));
+	return options->feed;
+}
+
 /* Makes a set follow the feed to the catalog snapshot; a FeedState's "refresh". */
 static void
 refresh_feed(RuleSet *set)
 {
 	FeedReader *reader = set->feed.reader;
-	const char *name = set->feed.name;
+	const char *name = choose_feed(&reader->given);
 	FeedStamp stamp = feed_store_stamp(name, NULL);
 	const FeedVersion *version = NULL;
 
@@ -225,22 +241,6 @@ meet_relation(RuleSet *set, RelationName *relation)
 	if (set->feed.governs && !set->feed.is_closed)
 		feed_journal_note(((FeedVersion *) linitial(set->feed.reader->versions))->journal,
 						  relation);
-}
-
-/* The name of the feed that is to be looked for, or NULL. */
-static const char *
-choose_feed(const Options *options)
-{
-	if (options->feed == NULL)
-		return options->slot;
-	if (options->slot != NULL && strcmp(options->slot, options->feed) != 0 &&
-		feed_stamp_is_valid(feed_store_stamp(options->slot, NULL)))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("slot \"%s\" cannot be read with feed \"%s\"", options->slot, options->feed),
-				errdetail("The slot has a feed of its own."),
-				errhint("Leave out option \"feed\" and its setting."));
-	return options->feed;
 }
 
 /*

@@ -194,6 +194,7 @@ compile_rule(void *arg)
 	check_identity(env->options, state->identity, plan);
 	plan->shape.route_type = exprType((Node *) rule->route);
 	plan->shape.needs_types = env->options->include_schema;
+	state->blames_reader = true;
 	format->prepare(env->formatter, &plan->shape);
 }
 
@@ -211,7 +212,8 @@ name_shape(Shape *shape, const Rule *rule)
 /*
  * Compiles a rule, in the current memory context.  One that does not fit the leaf
  * raises no error here, but gives a plan that rejects every change.  A feed's is
- * withheld instead, so that one table does not stop the others.
+ * withheld instead, so that one table does not stop the others, unless it fails
+ * only for this reader.
  */
 RulePlan *
 rule_plan_compile(const PlanEnv *env, const RuleMatch *match, Relation leaf,
@@ -236,7 +238,8 @@ rule_plan_compile(const PlanEnv *env, const RuleMatch *match, Relation leaf,
 	*plan = (RulePlan){.rule = plan->rule, .actions = plan->actions, .compile_error = error};
 	name_shape(&plan->shape, plan->rule);
 	plan->rule->withheld = NULL;
-	if (env->rules->feed.governs && !state.blames_reader)
+	if (env->rules->feed.governs && !state.blames_reader &&
+		error->sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE)
 	{
 		/* The consumer hears this, so it is not the error, which may name a hidden column. */
 		plan->rule->withheld = "the feed does not fit it";

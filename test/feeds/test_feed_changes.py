@@ -76,11 +76,13 @@ def test_a_connected_reader_comes_under_a_new_feed(shop):
         assert gist(stream.transaction()) == [("insert", "users", 1, 7, None)]
 
 
-def test_a_connected_reader_with_rules_of_its_own_is_stopped_by_one(shop):
+@pytest.mark.parametrize("options", [{"masks": OPEN}, {"feed": "lent"}])
+def test_a_connected_reader_with_rules_of_its_own_is_stopped_by_one(shop, options):
+    set_feed(shop, "lent")
     slot = shop.slot()
-    with LiveStream(slot, masks=OPEN) as stream:
+    with LiveStream(slot, **options) as stream:
         set_feed(shop, slot.name)
-        with pytest.raises(errors.InvalidParameterValue, match="cannot be combined"):
+        with pytest.raises(errors.InvalidParameterValue, match="with feed"):
             stream.transaction()
 
 

@@ -103,6 +103,14 @@ def test_a_reader_cannot_filter_by_what_it_is_not_sent(shop, feed):
         slot.read(row_filter="id > 0 AND email LIKE 'S%'")
 
 
+def test_a_privilege_that_only_this_reader_lacks_is_an_error_and_withholds_nothing(shop):
+    slot = fed_slot(shop, query="SELECT id, fake_email(email) FROM users")
+    shop(ROWS)
+    with pytest.raises(errors.InsufficientPrivilege, match="fake_email"):
+        slot.through(shop.session(create_role(shop))).read()
+    assert len(slot.read()) == 3
+
+
 def test_a_format_that_cannot_carry_the_feed_is_refused(shop):
     slot = fed_slot(shop, route_by="tenant")
     with pytest.raises(errors.FeatureNotSupported, match=f'(?s)route-by.*feed "{slot.name}"'):
