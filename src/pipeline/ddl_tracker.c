@@ -241,6 +241,10 @@ send_notices(DdlTracker *tracker, const TrackedTxn *tracked, List *notices)
 
 	foreach (cell, notices)
 		output_stale(tracker->reporter.output, lfirst(cell));
+
+	/* That includes itself: until it commits, a reload gets the rows under the old rule. */
+	if (tracked->txn->gid != NULL && tracked->reaches_unlocked)
+		ddl_tracker_prepared(tracker, tracked->txn);
 	foreach (cell, tracked->reaches_unlocked ? tracker->prepared : NIL)
 	{
 		PreparedTxn *prepared = lfirst(cell);
@@ -647,14 +651,21 @@ ddl_tracker_end_streamed(DdlTracker *tracker, const ReorderBufferTXN *txn, bool 
 	untrack(tracker, tracked, stands);
 }
 
-/* Call once a PREPARE has been dealt with, to remember what happens until its end. */
+/* Call at a PREPARE, at least once, to remember what happens until its end. */
 void
 ddl_tracker_prepared(DdlTracker *tracker, const ReorderBufferTXN *txn)
 {
-	MemoryContext previous = MemoryContextSwitchTo(
-		AllocSetContextCreate(tracker->context, "filterdecode prepared", ALLOCSET_SMALL_SIZES));
-	PreparedTxn *prepared = palloc(sizeof(PreparedTxn));
+	MemoryContext previous;
+	PreparedTxn *prepared;
+	ListCell *cell;
 
+	foreach (cell, tracker->prepared)
+		if (((PreparedTxn *) lfirst(cell))->xid == txn->xid)
+			return;
+
+	previous = MemoryContextSwitchTo(
+		AllocSetContextCreate(tracker->context, "filterdecode prepared", ALLOCSET_SMALL_SIZES));
+	prepared = palloc(sizeof(PreparedTxn));
 	*prepared = (PreparedTxn){txn->xid};
 	MemoryContextSwitchTo(tracker->context);
 	tracker->prepared = lappend(tracker->prepared, prepared);

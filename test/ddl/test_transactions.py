@@ -143,6 +143,18 @@ def test_a_prepared_transaction_is_reported_at_its_prepare(db, fill):
     db("COMMIT PREPARED 'ddl'")
 
 
+@pytest.mark.parametrize("fill", ["SELECT", FILL])
+@pytest.mark.parametrize("ending, expected", [("COMMIT", ["t", "t"]), ("ROLLBACK", ["t"])])
+def test_prepared_ddl_that_locks_no_table_is_reported_again_at_its_commit(db, fill, ending,
+                                                                          expected):
+    db("CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE t (m mood); CREATE TABLE filler (id int)")
+    slot = db.slot(two_phase=True).through(db.session(options="-c logical_decoding_work_mem=64kB"))
+    db(f"BEGIN; {fill}; ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'; PREPARE TRANSACTION 'ddl'")
+    db(f"{ending} PREPARED 'ddl'")
+    warned = stale_warnings(slot, **STREAMING, two_phase="on")
+    assert warned == expected or (ending, warned) == ("ROLLBACK", [])  # the server may skip it
+
+
 def test_a_prepared_write_is_stale_again_if_its_rule_changes_before_it_commits(db):
     db("CREATE TABLE t (id int); CREATE VIEW v AS SELECT id FROM t")
     slot = db.slot(two_phase=True)
