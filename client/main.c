@@ -187,8 +187,6 @@ parse_arguments(int argc, char **argv, Invocation *invocation)
 
 	invocation->source = (Endpoint){"source", argv[optind]};
 	invocation->target = (Endpoint){"target", argv[optind + 1]};
-	if (command->has_target)
-		option_require_rule(invocation->options);
 	return command;
 }
 

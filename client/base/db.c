@@ -9,12 +9,16 @@
 
 #include <poll.h>
 
+#include "common/logging.h"
 #include "common/string.h"
 
 #include "base/db.h"
 
 /* How long a wait can go on without a look at anything else, in milliseconds. */
 #define WAIT_SLICE 200
+
+/* After how many of those a wait is worth a notice. */
+#define SLOW_SLICES 10
 
 _Thread_local Background *db_background;
 
@@ -83,6 +87,7 @@ void
 db_wait(Db *db, short events)
 {
 	struct pollfd sockets[2] = {{PQsocket(db->conn), events}, {-1, POLLIN}};
+	int slices = 0;
 
 	db_require(db, sockets[0].fd >= 0);
 	while (sockets[0].revents == 0)
@@ -96,6 +101,8 @@ db_wait(Db *db, short events)
 			db_background->run(db_background, ready > 0 && sockets[1].revents != 0);
 		if (ready == 0)
 			interrupt_check();
+		if (ready == 0 && ++slices == SLOW_SLICES && db->slow_notice != NULL)
+			pg_log_info("%s", db->slow_notice);
 	}
 	db_require(db, PQconsumeInput(db->conn));
 }

@@ -24,6 +24,7 @@ typedef struct Db
 	PGconn *conn;
 	const Endpoint *endpoint;
 	bool is_streaming; /* it is in START_REPLICATION */
+	const char *slow_notice; /* if not NULL, it is logged when the server is silent for long */
 } Db;
 
 /* Work that must go on while this thread waits for a server.  Neither function may fail. */

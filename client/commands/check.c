@@ -16,7 +16,7 @@ command_check(void *arg)
 
 	db_exec(source->db, "BEGIN");
 	source_install_extension(source);
-	feed_use_options(source, invocation->options);
+	source->options = invocation->options;
 	invocation->status = feed_check(source, true) ? EXIT_SUCCESS : EXIT_DIFFERENT;
 	db_exec(source->db, "ROLLBACK");
 }

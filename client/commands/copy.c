@@ -6,11 +6,9 @@
 
 #include "common/logging.h"
 
-#include "base/quote.h"
 #include "commands/existing_copy.h"
 #include "postgres/dump.h"
 #include "postgres/load.h"
-#include "postgres/stale.h"
 #include "postgres/state.h"
 #include "postgres/upkeep.h"
 #include "source/feed.h"
@@ -28,13 +26,19 @@ static struct
 	int schema_tries;
 } run;
 
-/* Checks the command line's rule, and makes it the source's if it passes.  Else changes nothing. */
+/*
+ * Makes the command line's options the feed, or without any leaves the feed that
+ * there is.  If the result fails its check, this changes nothing and returns false.
+ */
 static bool
 adopt_rule(Invocation *invocation, Source *source)
 {
 	db_exec(source->db, "BEGIN");
 	source_install_extension(source);
-	feed_use_options(source, invocation->options);
+	if (!feed_exists(source, invocation->options))
+		feed_set(source, invocation->options);
+	else if (invocation->options.count == 0)
+		pg_log_info("using the rule that the source has as feed \"%s\"", source->slot);
 	if (!feed_check(source, false))
 	{
 		pg_log_error("the rule does not pass its check, so nothing was changed");
@@ -42,6 +46,7 @@ adopt_rule(Invocation *invocation, Source *source)
 		return false;
 	}
 	(void) describe_tables(source, source->db);
+	db_exec(source->db, "COMMIT");
 	return true;
 }
 
@@ -52,7 +57,7 @@ start_copy(Invocation *invocation, PgTarget *target)
 	Source *source = target->source;
 	const char *timeline = source_timeline(source);
 
-	source->slot = invocation->slot ? invocation->slot : state_default_slot(target);
+	feed_use(source, invocation->slot ? invocation->slot : state_default_slot(target));
 	state_require_empty(target);
 	dump_require_version(source);
 	if (source_slot(source).exists)
@@ -61,8 +66,7 @@ start_copy(Invocation *invocation, PgTarget *target)
 				 "If it is left from an earlier copy to this target, run \"filterdecode drop\". Otherwise choose a name with --slot.");
 	if (!adopt_rule(invocation, source))
 		return false;
-	db_exec(source->db, "COMMIT");
-	state_create(target, timeline, invocation->options);
+	state_create(target, timeline);
 	return true;
 }
 
@@ -75,18 +79,15 @@ resume_copy(Invocation *invocation, PgTarget *target)
 	copy_identify(invocation, target);
 	if (target->state.phase == PHASE_ENDED)
 		copy_require_loaded(target);
-	feed_use_options(source, target->state.options);
-	if (run.has_rule || invocation->options.count == 0 ||
-		strcmp(array_text(invocation->options), array_text(source->rule)) == 0)
+	if (feed_exists(source, run.has_rule ? (List){0} : invocation->options))
 		return true;
 
-	if (!adopt_rule(invocation, source))
-		return false;
-	db_exec(source->db, "COMMIT");
-	if (target->state.phase != PHASE_NEW)
-		stale_insert(target->db, (QualifiedName){0}, STALE_DUE, "the rule has changed");
-	state_set_options(target, invocation->options);
-	return true;
+	/* Without its rule, a masked copy must not become a full one. */
+	if (run.has_rule || invocation->options.count == 0)
+		fail(.message =
+				 pool_printf("the source has lost feed \"%s\", which held the rule", source->slot),
+			 .hint = "Give the rule again with -o, or call filterdecode.set_feed().");
+	return adopt_rule(invocation, source);
 }
 
 /* For --once: brings the target up to the goal, and if migrations allow it its whole schema. */

@@ -8,6 +8,7 @@
 
 #include "commands/existing_copy.h"
 #include "postgres/state.h"
+#include "source/feed.h"
 
 /* The argument and the result of connect_target(). */
 typedef struct Connection
@@ -26,17 +27,17 @@ connect_target(void *arg)
 	connection->target = pg_target_connect(&connection->invocation->target, connection->source);
 }
 
-/* Drops the slot of a target that knows nothing of it, as it is gone or was made anew. */
+/* Drops the slot and the feed of a target that is gone, or was made anew. */
 static void
 drop_orphan(Source *source, const char *slot)
 {
-	source->slot = slot;
-	if (!source_slot(source).exists)
+	feed_use(source, slot);
+	if (!source_slot(source).exists && !feed_exists(source, (List){0}))
 		fail(.message =
 				 pool_printf("the target has no copy, and the source has no slot \"%s\"", slot));
 	if (source_slot(source).is_active)
 		fail(.message = pool_printf("slot \"%s\" is in use, but not by this target", slot));
-	source_drop_slot(source);
+	feed_drop(source);
 }
 
 /* A session of "filterdecode drop". */

@@ -33,7 +33,7 @@ copy_identify(const Invocation *invocation, PgTarget *target)
 	if (!text_equal(state->source_system, source_system(source)) ||
 		!text_equal(state->source_database, source_database_oid(source)))
 		fail(.message = "the target is a copy of another database");
-	source->slot = state->slot;
+	feed_use(source, state->slot);
 }
 
 /* Fails unless the copy is one that follows its source. */
@@ -95,9 +95,7 @@ copy_reopen(PgTarget *target, bool may_replace_slot)
 void
 copy_end(PgTarget *target)
 {
-	if (target->state.phase != PHASE_NONE)
-		state_set_phase(target, PHASE_ENDED);
-	source_drop_slot(target->source);
-	if (target->state.phase != PHASE_NONE)
-		state_drop(target);
+	state_set_phase(target, PHASE_ENDED);
+	feed_drop(target->source);
+	state_drop(target);
 }

@@ -16,7 +16,6 @@
 #include "postgres/state.h"
 #include "postgres/sync.h"
 #include "postgres/upkeep.h"
-#include "source/feed.h"
 
 /* For how many milliseconds the source must be quiet before the cut-over is even begun. */
 #define QUIET_TIME 1000
@@ -117,7 +116,6 @@ command_finish(void *arg)
 		Pool *pool;
 
 		copy_require_loaded(target);
-		feed_use_options(target->source, target->state.options);
 		copy_reopen(target, false);
 		pool = pool_push();
 		if (!cut_over(target, follow_create(target->source, &target->base)))

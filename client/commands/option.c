@@ -43,43 +43,6 @@ option_parse(List *options, const char *argument)
 
 	if (value != NULL)
 		*value++ = '\0';
-
-	/* The plugin takes these for the same, and so must we when we look for one. */
-	for (char *c = name; *c != '\0'; c++)
-		*c = *c == '_' ? '-' : pg_ascii_tolower(*c);
 	list_append(options, name);
 	list_append(options, value == NULL ? "on" : value[0] == '@' ? read_file(value + 1) : value);
-}
-
-/* Fails for an option that has no place in the rule of a copy. */
-void
-option_require_rule(List options)
-{
-	static const char *const ours[] = {"batch",
-									   "big-numbers",
-									   "feed",
-									   "format",
-									   "format-version",
-									   "include-position",
-									   "include-relations",
-									   "include-schema",
-									   "messages",
-									   "on-error",
-									   "proto-version",
-									   "route-truncate",
-									   "values"};
-
-	for (int i = 0; i < options.count; i += 2)
-	{
-		const char *name = options.items[i];
-
-		for (size_t j = 0; j < lengthof(ours); j++)
-			if (strcmp(name, ours[j]) == 0)
-				fail(.message = pool_printf("option \"%s\" is the program's to set", name),
-					 .hint =
-						 "Leave it out. With -o, give only what says which rows and columns to copy.");
-		if (strcmp(name, "origin") == 0 && pg_strcasecmp(options.items[i + 1], "any") != 0)
-			fail(.message = "option \"origin\" leaves out some changes",
-				 .detail = "A copy can equal the rule's result only if it gets every change.");
-	}
 }

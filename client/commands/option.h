@@ -8,6 +8,5 @@
 #include "base/pool.h"
 
 extern void option_parse(List *options, const char *argument);
-extern void option_require_rule(List options);
 
 #endif

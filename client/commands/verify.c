@@ -225,7 +225,6 @@ verify_copy(const Invocation *invocation, PgTarget *target)
 	copy_require_loaded(target);
 	if (invocation->options.count > 0)
 		fail(.message = "the copy is verified under its own rule", .hint = "Leave out -o.");
-	feed_use_options(target->source, target->state.options);
 	copy_reopen(target, false);
 
 	/* Most of any backlog goes first, as the snapshot's locks keep migrations waiting. */
@@ -276,10 +275,13 @@ verify_subscription(const Invocation *invocation, PgTarget *target)
 	Snapshot *snapshot;
 	bool has_caught_up;
 
-	source->slot = invocation->slot;
+	feed_use(source, invocation->slot);
 	if (!source_slot(source).exists)
 		fail(.message = pool_printf("the source has no slot \"%s\"", source->slot));
-	feed_use_options(source, invocation->options);
+	if (!feed_exists(source, (List){0}))
+		source->options = (List){0};
+	foreach (const char, text, invocation->options)
+		list_append(&source->options, text);
 	verification.snapshot = snapshot = snapshot_take(source);
 	snapshot_lock(snapshot, snapshot->tables);
 	has_caught_up = await_subscriber(source, snapshot->position);

@@ -40,6 +40,25 @@ columns_differ(const Table *table, const Json *columns, ColumnMatch match)
 	return count != table->ncolumns;
 }
 
+/*
+ * A column to which an event gives other values, as under a new mask, or NULL.  This
+ * finds only one that would lose its place if it were dropped and added again.
+ */
+const char *
+columns_find_refilled(const Table *table, const Json *columns)
+{
+	const char *refilled = NULL;
+
+	foreach_json (column, columns)
+	{
+		if (json_member(column, "was") != NULL && refilled != NULL)
+			return refilled;
+		if (json_member(column, "was") == NULL && origin(table, column, COLUMNS_BY_NAME) >= 0)
+			refilled = json_text(column, "name");
+	}
+	return NULL;
+}
+
 /* For each of the table's columns, the described one that it becomes, or NULL. */
 static const Json **
 find_successors(const Table *table, const Json *columns, ColumnMatch match)

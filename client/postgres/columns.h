@@ -15,6 +15,7 @@ typedef enum ColumnMatch
 } ColumnMatch;
 
 extern bool columns_differ(const Table *table, const Json *columns, ColumnMatch match);
+extern const char *columns_find_refilled(const Table *table, const Json *columns);
 extern bool columns_change(PgTarget *target, const Table *table, const Json *columns,
 						   ColumnMatch match);
 

@@ -1,4 +1,5 @@
--- A value that changes with any DDL which objects.sql can show, but not with temporary tables.
+-- A value that changes with any DDL which objects.sql can show, and with any feed, but not with
+-- temporary tables.
 WITH relations AS MATERIALIZED (
     SELECT oid, xmin FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't'
 )
@@ -14,4 +15,5 @@ FROM (SELECT xmin FROM relations
       UNION ALL SELECT xmin FROM pg_sequence WHERE seqrelid IN (SELECT oid FROM relations)
       UNION ALL SELECT xmin FROM pg_type WHERE oid >= 16384 AND typtype = 'd'
       UNION ALL SELECT xmin FROM pg_proc WHERE oid >= 16384
+      UNION ALL SELECT xmin FROM pg_foreign_server
       UNION ALL SELECT xmin FROM pg_extension) AS catalogs

@@ -125,6 +125,7 @@ change_columns(PgTarget *target, Table *table, const Json *columns)
 {
 	Altered *altered = altered_table(target->migration, table);
 	const Table *root = table_root(target, table);
+	const char *refilled = columns_find_refilled(table, columns);
 
 	if (altered->is_ahead)
 	{
@@ -135,6 +136,11 @@ change_columns(PgTarget *target, Table *table, const Json *columns)
 					   "its columns did not change as its relatives' did");
 		altered->is_ahead = false;
 	}
+	else if (refilled != NULL)
+		stale_mark(target,
+				   table->name,
+				   NULL,
+				   pool_printf("column \"%s\" has other values", refilled));
 
 	/* Only a table with rows can say what a new column is filled with. */
 	else if (columns_differ(table, columns, COLUMNS_BY_ORIGIN) &&

@@ -25,7 +25,6 @@ typedef struct State
 	const char *source_system;
 	const char *source_database;
 	const char *source_timeline;
-	List options;
 } State;
 
 typedef struct PgTarget

@@ -34,14 +34,14 @@ typedef struct Repair
 const char *
 repair_route_predicate(PgTarget *target, QualifiedName name, const char *route)
 {
-	List rule = target->source->rule;
-	const char *column = option_value(rule, "route-by");
+	const Source *source = target->source;
+	const char *column = feed_option(source, "route-by");
 	const Table *table = table_find(target, name);
 
 	/* With any of these, a column of that name need not have the route's value. */
-	if (column == NULL || table == NULL || option_value(rule, "root") ||
-		option_value(rule, "masks") || option_value(rule, "query") || option_value(rule, "views") ||
-		table_column_number(table, column) < 0)
+	if (column == NULL || table == NULL || feed_option(source, "root") ||
+		feed_option(source, "masks") || feed_option(source, "query") ||
+		feed_option(source, "views") || table_column_number(table, column) < 0)
 		return NULL;
 	return pool_printf("%s = %s", quote_name(column), quote_literal(route));
 }

@@ -28,7 +28,7 @@ read_objects(const PgTarget *target, Db *db, const char *tables)
 					  objects_sql,
 					  tables,
 					  target->is_replica ? "t" : "f",
-					  option_value(target->source->rule, "root") ? "t" : "f");
+					  feed_option(target->source, "root") ? "t" : "f");
 	db_exec(db, "SET quote_all_identifiers = off");
 
 	for (int row = 0; row < PQntuples(result); row++)

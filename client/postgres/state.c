@@ -37,8 +37,7 @@ state_read(PgTarget *target)
 	*state = (State){PHASE_NONE};
 	if (db_value(target->db, "SELECT to_regclass('filterdecode_copy.state')") == NULL)
 		return;
-	result =
-		db_query(target->db, "SELECT *, to_json(options) AS list FROM filterdecode_copy.state");
+	result = db_query(target->db, "TABLE filterdecode_copy.state");
 	if (PQntuples(result) != 1)
 		fail(.message =
 				 "table filterdecode_copy.state of the target does not have exactly one row");
@@ -50,7 +49,6 @@ state_read(PgTarget *target)
 	state->source_system = db_field(result, 0, "source_system");
 	state->source_timeline = db_field(result, 0, "source_timeline");
 	state->source_database = db_field(result, 0, "source_database");
-	state->options = json_texts(json_parse_copy(db_field(result, 0, "list")));
 	target->base.position = lsn_parse(db_field(result, 0, "position"));
 }
 
@@ -78,16 +76,15 @@ state_require_empty(const PgTarget *target)
 
 /* Claims the target for the source's slot. */
 void
-state_create(PgTarget *target, const char *timeline, List options)
+state_create(PgTarget *target, const char *timeline)
 {
 	db_exec(target->db, "BEGIN; %s", state_sql);
 	db_query(target->db,
-			 "INSERT INTO filterdecode_copy.state VALUES ($1, $2, $3, $4, $5, 'new')",
+			 "INSERT INTO filterdecode_copy.state VALUES ($1, $2, $3, $4, 'new')",
 			 target->source->slot,
 			 source_system(target->source),
 			 source_database_oid(target->source),
-			 timeline,
-			 array_text(options));
+			 timeline);
 	db_exec(target->db, "COMMIT");
 	state_read(target);
 }
@@ -98,14 +95,6 @@ state_set_phase(PgTarget *target, Phase phase)
 {
 	db_query(target->db, "UPDATE filterdecode_copy.state SET phase = $1", phase_names[phase]);
 	target->state.phase = phase;
-}
-
-/* Stores the options. */
-void
-state_set_options(PgTarget *target, List options)
-{
-	db_query(target->db, "UPDATE filterdecode_copy.state SET options = $1", array_text(options));
-	target->state.options = options;
 }
 
 /* Stores a position to which the stream did not lead. */

@@ -9,9 +9,8 @@
 
 extern void state_read(PgTarget *target);
 extern void state_require_empty(const PgTarget *target);
-extern void state_create(PgTarget *target, const char *timeline, List options);
+extern void state_create(PgTarget *target, const char *timeline);
 extern void state_set_phase(PgTarget *target, Phase phase);
-extern void state_set_options(PgTarget *target, List options);
 extern void state_set_position(PgTarget *target, XLogRecPtr position, const char *timeline);
 extern void state_drop(PgTarget *target);
 extern char *state_default_slot(const PgTarget *target);

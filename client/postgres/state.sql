@@ -8,7 +8,6 @@ CREATE TABLE filterdecode_copy.state (
     source_system text NOT NULL,
     source_database oid NOT NULL,
     source_timeline text NOT NULL,
-    options text[] NOT NULL,
     phase text NOT NULL,
     position pg_lsn NOT NULL DEFAULT '0/0',
     source_time timestamptz);

@@ -1,6 +1,6 @@
--- Has DDL that committed after this transaction's snapshot changed a type, or a relation in
--- "scope", which the caller puts before this text?  The snapshot sees the catalog rows as they
--- were, and one that was since updated or deleted has the ID of a committed transaction in xmax.
+-- Has DDL that committed after this transaction's snapshot changed a type, a relation in "scope", or
+-- the feed in "feed"?  The caller puts those two before this text.  The snapshot sees the catalog
+-- rows as they were, and one that was since updated or deleted has a committed ID in xmax.
 , family (oid) AS (
     TABLE scope
     UNION
@@ -17,6 +17,7 @@ deleters (xid) AS (
     UNION ALL SELECT xmax FROM pg_rewrite WHERE ev_class IN (TABLE scope)
     UNION ALL SELECT xmax FROM pg_type WHERE typtype IN ('d', 'e')
     UNION ALL SELECT xmax FROM pg_enum
+    UNION ALL SELECT xmax FROM pg_foreign_server, feed WHERE 'name=' || name = ANY (srvoptions)
 )
 -- An ID that is older than the snapshot was rolled back.  The others get their epoch.
 SELECT EXISTS (

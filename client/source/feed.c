@@ -1,6 +1,6 @@
 /*
  * feed.c
- *		The rule that a copy follows.
+ *		The rule that a copy follows, which the source keeps as a feed.
  */
 #include "postgres_fe.h"
 
@@ -9,30 +9,75 @@
 #include "base/quote.h"
 #include "source/feed.h"
 
-/* The value of an option in a list of names and values, or NULL. */
-const char *
-option_value(List options, const char *name)
+/* Names the source's slot, and has all that reads the source go by the feed of that name. */
+void
+feed_use(Source *source, const char *slot)
 {
-	for (int i = 0; i < options.count; i += 2)
-		if (strcmp(options.items[i], name) == 0)
-			return options.items[i + 1];
-	return NULL;
+	source->slot = slot;
+	source->options = (List){0};
+	list_append(&source->options, "feed");
+	list_append(&source->options, slot);
 }
 
-/* Makes these options the rule. */
-void
-feed_use_options(Source *source, List options)
+/* Does the source have the feed, and if options are given exactly those? */
+bool
+feed_exists(const Source *source, List options)
 {
-	source->rule = source->options = options;
+	return db_value(source->db, "SELECT to_regclass('filterdecode.feeds')") != NULL &&
+		   db_is_true(
+			   source->db,
+			   "SELECT $2::text[] IN (options, '{}') FROM filterdecode.feeds WHERE name = $1",
+			   source->slot,
+			   array_text(options));
+}
+
+/* The present value of one of the feed's options, or NULL.  SQL can change it at any time. */
+const char *
+feed_option(const Source *source, const char *name)
+{
+	return db_value(source->db,
+					"SELECT options[i + 1] FROM filterdecode.feeds,"
+					" generate_series(1, cardinality(options), 2) AS i"
+					" WHERE name = $1 AND translate(lower(options[i]), '_', '-') = $2",
+					source->slot,
+					name);
 }
 
 /* Can the stream delete a row that the copy never had? */
 bool
 feed_has_upserts(const Source *source)
 {
-	const char *value = option_value(source->rule, "upsert");
+	const char *value = feed_option(source, "upsert");
 
 	return value != NULL && db_is_true(source->db, "SELECT $1::boolean", value);
+}
+
+/* Stores the feed, in the source's open transaction. */
+void
+feed_set(const Source *source, List options)
+{
+	if (source_is_standby(source))
+		fail(.message = "the source is a standby, and cannot store the rule",
+			 .hint =
+				 "Call filterdecode.set_feed() on the primary. Then give that feed's name with --slot, and no -o.");
+	db_exec(source->db, "SET LOCAL client_min_messages = warning");
+	db_query(source->db,
+			 "SELECT filterdecode.set_feed($1, VARIADIC $2::text[])",
+			 source->slot,
+			 array_text(options));
+}
+
+/* Drops the slot and then the feed, each if there is one. */
+void
+feed_drop(const Source *source)
+{
+	source_drop_slot(source);
+	if (!feed_exists(source, (List){0}))
+		return;
+	if (source_is_standby(source))
+		pg_log_warning("feed \"%s\" is left, as only the primary can drop it", source->slot);
+	else
+		db_query(source->db, "SELECT filterdecode.drop_feed($1)", source->slot);
 }
 
 /* What a row of check() is about. */

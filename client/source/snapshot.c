@@ -36,22 +36,24 @@ snapshot_connect(const Snapshot *snapshot)
 	return db;
 }
 
-/* Has DDL since the snapshot changed a type, or a relation whose OID the query gives? */
+/* Has the feed changed since the snapshot, or a type, or a relation whose OID the query gives? */
 static bool
-has_changed(Db *db, const char *scope)
+has_changed(const Snapshot *snapshot, Db *db, const char *scope)
 {
-	return text_equal(db_first_value(db_exec(db,
-											 "WITH RECURSIVE scope (oid) AS (%s)\n%s",
-											 scope,
-											 catalog_changed_sql)),
-					  "t");
+	return text_equal(
+		db_first_value(db_exec(db,
+							   "WITH RECURSIVE feed (name) AS (SELECT %s), scope (oid) AS (%s)\n%s",
+							   quote_literal(snapshot->source->slot),
+							   scope,
+							   catalog_changed_sql)),
+		"t");
 }
 
 /* Fails if so. */
 static void
-require_unchanged(Db *db, const char *scope)
+require_unchanged(const Snapshot *snapshot, Db *db, const char *scope)
 {
-	if (has_changed(db, scope))
+	if (has_changed(snapshot, db, scope))
 		fail(.kind = FAILURE_TRANSIENT,
 			 .message = "a migration on the source overtook the snapshot");
 }
@@ -63,7 +65,9 @@ snapshot_run(const Snapshot *snapshot, void (*function)(void *), void *arg)
 	if (attempt(function, arg))
 		return;
 	if (failure.kind == FAILURE_ERROR &&
-		has_changed(snapshot->exporter, "SELECT oid FROM pg_class WHERE relpersistence <> 't'"))
+		has_changed(snapshot,
+					snapshot->exporter,
+					"SELECT oid FROM pg_class WHERE relpersistence <> 't'"))
 		failure.kind = FAILURE_TRANSIENT;
 	failure_raise(&failure);
 }
@@ -94,10 +98,12 @@ take(const Source *source, bool is_temporary)
 
 	/* The server leaves a snapshot unprotected for a moment if it exports it by itself. */
 	db_exec(exporter, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+	exporter->slow_notice = "waiting for the source's open transactions to end";
 	created = db_exec(exporter,
 					  "CREATE_REPLICATION_SLOT %s %s LOGICAL filterdecode (SNAPSHOT 'use')",
 					  quote_name(slot),
 					  is_temporary ? "TEMPORARY" : "");
+	exporter->slow_notice = NULL;
 	snapshot->source = source;
 	snapshot->exporter = exporter;
 	snapshot->position = lsn_parse(db_field(created, 0, "consistent_point"));
@@ -149,7 +155,8 @@ snapshot_lock(const Snapshot *snapshot, List tables)
 			list_append(&oids, leaf);
 	}
 	db_exec(snapshot->db, "%s", list_join(statements, ";"));
-	require_unchanged(snapshot->db,
+	require_unchanged(snapshot,
+					  snapshot->db,
 					  pool_printf("SELECT unnest(%s::oid[])", quote_literal(array_text(oids))));
 }
 
@@ -157,7 +164,8 @@ snapshot_lock(const Snapshot *snapshot, List tables)
 void
 snapshot_require_absent(const Snapshot *snapshot, QualifiedName name)
 {
-	require_unchanged(snapshot->db,
+	require_unchanged(snapshot,
+					  snapshot->db,
 					  pool_printf("SELECT c.oid FROM pg_class c JOIN pg_namespace n"
 								  " ON n.oid = relnamespace WHERE (nspname, relname) = (%s, %s)",
 								  quote_literal(name.schema),
@@ -288,7 +296,8 @@ snapshot_read(const Snapshot *snapshot, Db *db, const SourceTable *table, List l
 		db_exec(db, "ROLLBACK TO leaf; RELEASE leaf");
 	}
 
-	/* No lock on a table keeps the labels of its enums from being renamed. */
-	if (json_is_true(table->description, "has_own_types"))
-		require_unchanged(db, "SELECT 0::oid");
+	/* No lock on a table keeps the labels of its enums from being renamed, or the feed as it is. */
+	if (json_is_true(table->description, "has_own_types") ||
+		db_is_true(db, "SELECT true FROM pg_foreign_server WHERE xmax <> '0'"))
+		require_unchanged(snapshot, db, "SELECT 0::oid");
 }

@@ -55,6 +55,13 @@ source_database_oid(const Source *source)
 	return db_value(source->db, "SELECT oid FROM pg_database WHERE datname = current_database()");
 }
 
+/* Is it in recovery? */
+bool
+source_is_standby(const Source *source)
+{
+	return db_is_true(source->db, "SELECT pg_is_in_recovery()");
+}
+
 /* Creates or updates the extension if need be, in a transaction that the caller may roll back. */
 void
 source_install_extension(const Source *source)

@@ -14,8 +14,7 @@ typedef struct Source
 	Endpoint *endpoint;
 	Db *db; /* an ordinary connection, for short statements */
 	const char *slot; /* also the feed's name */
-	List rule; /* the options that say what is copied, as names and values in turn */
-	List options; /* those to pass to the plugin to get that rule */
+	List options; /* that give the plugin the rule, as names and values in turn */
 } Source;
 
 typedef struct Slot
@@ -31,6 +30,7 @@ extern Source *source_connect(Endpoint *endpoint);
 extern const char *source_system(const Source *source);
 extern const char *source_timeline(const Source *source);
 extern const char *source_database_oid(const Source *source);
+extern bool source_is_standby(const Source *source);
 extern void source_install_extension(const Source *source);
 extern XLogRecPtr source_current_position(const Source *source);
 extern XLogRecPtr source_flushed_position(const Source *source);

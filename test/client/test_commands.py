@@ -1,11 +1,14 @@
 """verify, finish, status, drop, check and suggest-masks, and the command line."""
 
+import os
+import pty
 import re
+import subprocess
 
 import pytest
 
 from harness.database import Database
-from harness.program import Copy, ordinary_roles, run
+from harness.program import ENVIRONMENT, Copy, ordinary_roles, run
 from harness.server import Server, wait_until
 from harness.writers import Writers
 
@@ -94,7 +97,7 @@ def test_finish_waits_for_the_writes_to_stop(copy):
 
     copy.assert_equal()
     assert copy.target("SELECT nextval('used'), nextval('set')") == [(2, 40)]
-    assert copy.slots() == [] and copy.target(STATE) == []
+    assert copy.slots() == copy.feeds() == [] and copy.target(STATE) == []
 
 
 def test_status_and_drop(copy, loaded):
@@ -109,7 +112,7 @@ def test_status_and_drop(copy, loaded):
         assert follower.process.wait(60) == 0
 
     copy.assert_equal()
-    assert copy.slots() == [] and copy.target(STATE) == []
+    assert copy.slots() == copy.feeds() == [] and copy.target(STATE) == []
     assert "no copy" in copy.run("status", status=2).stderr
     assert "the target is not empty" in copy.run("copy", status=2).stderr
 
@@ -123,7 +126,7 @@ def test_the_slot_of_a_target_that_was_made_anew_or_is_gone(copy, loaded):
     gone = copy.source.server.dsn("nonexistent")
     assert "--slot" in run("drop", copy.ends[0], gone, status=2).stderr
     run("drop", copy.ends[0], gone, "--slot=named")
-    assert copy.slots() == []
+    assert copy.slots() == copy.feeds() == []
 
 
 def test_the_wrong_databases(copy, loaded, server):
@@ -153,6 +156,22 @@ def test_check_and_suggest_masks_change_nothing(db):
     failed = run("check", db.dsn(), "-o", "row-filter=email = ''", status=1).stdout
     assert "fix:     ALTER TABLE public.users REPLICA IDENTITY FULL;" in failed
     assert db("SELECT 1 FROM pg_extension WHERE extname = 'filterdecode'") == []
+
+
+def test_a_long_load_shows_its_progress_on_a_terminal(copy):
+    """A domain's check makes the target slow."""
+    copy.source("""CREATE DOMAIN slow AS text; CREATE TABLE t (id int PRIMARY KEY, note slow);
+                   INSERT INTO t SELECT i, repeat('x', 1000) FROM generate_series(1, 2500) i;
+                   ANALYZE t""")
+    copy.target("CREATE DOMAIN slow AS text CHECK (pg_sleep(0.0001) IS NOT NULL)")
+    screen, terminal = pty.openpty()
+
+    subprocess.run([copy.bindir / "filterdecode", "copy", "--once", *copy.ends], stderr=terminal,
+                   env=ENVIRONMENT, check=True)
+
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as shown:
+        assert re.search(rb"loading: \d+%, about \d+ s left", shown.read(4096))
 
 
 def test_passwords_never_show(tmp_path):

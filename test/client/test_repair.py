@@ -2,7 +2,9 @@
 
 import pytest
 
-from harness.program import rows
+from harness.database import Database
+from harness.program import Copy, rows
+from harness.server import Server
 
 VISITS = """
     CREATE TABLE visits (day int, id int, PRIMARY KEY (day, id)) PARTITION BY RANGE (day);
@@ -52,6 +54,62 @@ def test_a_repair_is_one_commit_that_blocks_no_writer(copy):
         follower.wait_until(
             lambda: rows(copy.target, "TABLE visits") == rows(copy.source, "TABLE visits"), "rows")
         assert "stale" not in copy.run("status").stdout
+
+
+def test_only_a_routes_rows_are_changed(copy):
+    copy.source("""CREATE TABLE t (tenant int, id int, PRIMARY KEY (tenant, id));
+                   INSERT INTO t VALUES (1, 1), (1, 2), (2, 1)""")
+    copy.once(route_by="tenant")
+    copy.target("DELETE FROM t WHERE id = 1")
+
+    copy.source("SELECT filterdecode.resync_route(%s, '1')", *copy.slots())
+
+    assert "repairing public.t where (\"tenant\" = " in copy.once()
+    assert copy.target("TABLE t ORDER BY id") == [(1, 1), (1, 2)]
+
+
+def test_a_repair_writes_no_rows_to_the_sources_wal(db):
+    db(VISITS + "; INSERT INTO old SELECT 25, i FROM generate_series(2, 50000) i")
+    db("VACUUM FREEZE")
+
+    with Server() as server:
+        copy = Copy(db, Database(server))
+        copy.once(tables="visits")
+        db("ALTER TABLE visits ATTACH PARTITION old FOR VALUES FROM (20) TO (30)")
+        before = db.value("SELECT pg_current_wal_insert_lsn()")
+        assert "inserted 50001 " in copy.once()
+
+    # Less than a byte a row.
+    assert db.value("SELECT pg_current_wal_insert_lsn() - %s", before) < 50000
+
+
+def test_it_says_when_a_snapshot_waits_and_starts_again_if_the_feed_changes(copy):
+    """A swap of two columns shows whether rows were read under the later rule."""
+    copy.source("""CREATE EXTENSION filterdecode; CREATE TABLE marks (id int);
+                   CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 2, 3)""")
+    set_feed = "SELECT filterdecode.set_feed('s', 'query', 'SELECT id, %s FROM t')"
+    copy.source(set_feed % "a, b")
+    writer = copy.source.session()
+    writer("BEGIN; INSERT INTO marks VALUES (1)")
+    holder = copy.target.session()
+    holder("""CREATE FUNCTION hold() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+                  PERFORM pg_advisory_xact_lock(1) FROM pg_event_trigger_ddl_commands()
+                  WHERE object_identity = 'public.t'; END $$;
+              CREATE EVENT TRIGGER hold ON ddl_command_end EXECUTE FUNCTION hold();
+              ALTER EVENT TRIGGER hold ENABLE ALWAYS; SELECT pg_advisory_lock(1)""")
+
+    with copy.start("--slot=s") as follower:
+        follower.wait_for_output("waiting for the source's open transactions")
+        writer("COMMIT")
+        follower.wait_until(lambda: holder("SELECT 1 FROM pg_locks WHERE NOT granted"
+                                           " AND locktype = 'advisory'"), "the table")
+        copy.source(set_feed % "b AS a, a AS b")
+        holder("SELECT pg_advisory_unlock_all()")
+        follower.wait_for_output("following the source")
+    copy.once()
+
+    assert "overtook the snapshot" in follower.output()
+    assert copy.target("SELECT a, b FROM t") == [(3, 2)]
 
 
 def test_a_skipped_change(copy):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.program import contents, rows
+from harness.program import contents, ordinary_roles, rows
 
 SHOP = """
     CREATE TABLE users (
@@ -116,6 +116,75 @@ def test_other_options_change_the_rule(copy):
     assert contents(copy.target) == {"public.orders": rows(copy.source, "TABLE orders")}
 
 
+def test_a_table_that_the_rule_no_longer_fits_waits_while_the_others_go_on(copy):
+    copy.source(SHOP)
+    copy.once(masks=MASKS)
+    before = rows(copy.target, "TABLE users")
+
+    with copy.follow() as follower:
+        copy.source("ALTER TABLE users DROP name; UPDATE users SET region = 'X';"
+                    "UPDATE orders SET amount = 0")
+        follower.wait_until(lambda: copy.target.value("SELECT amount = 0 FROM orders"), "orders")
+        assert "public.users (withheld since" in copy.run("status").stdout
+        assert "is withheld" in copy.run("verify", status=1).stdout
+        assert rows(copy.target, "TABLE users") == before
+
+        copy.source("ALTER TABLE users ADD name text")
+        follower.wait_until(lambda: copy.target.value("SELECT min(region) FROM users") == "X",
+                            "users")
+        copy.run("verify")
+
+
+def test_a_feed_that_sql_sets_and_changes(copy):
+    copy.source(SHOP + "; CREATE EXTENSION filterdecode")
+    set_feed = "SELECT filterdecode.set_feed('staging', 'masks', %s)"
+    copy.source(set_feed, MASKS)
+
+    with copy.follow("--slot=staging") as follower:
+        assert rows(copy.target, "TABLE users") == rows(copy.source, MASKED)
+        copy.source("ALTER TABLE users ADD plan text DEFAULT 'free';" + set_feed,
+                    MASKS + "; users.plan = upper(value)")
+        follower.wait_until(lambda: copy.target.value("SELECT min(plan) FROM users") == "FREE",
+                            "the new column")
+
+    assert "orders" not in follower.output()
+    copy.run("verify")
+
+
+def test_a_masked_copy_that_has_lost_its_feed_gets_no_real_value(copy):
+    copy.source(SHOP)
+    copy.once("--slot=lost", masks=MASKS)
+    copy.source("SELECT pg_drop_replication_slot('lost'); SELECT filterdecode.drop_feed('lost')")
+    copy.source(WRITES)
+
+    assert "Give the rule again" in copy.run("copy", status=2).stderr
+    copy.once(masks=MASKS)
+    assert rows(copy.target, "TABLE users") == rows(copy.source, MASKED)
+
+
+def test_an_ordinary_role_makes_a_masked_copy(copy):
+    """It may not call the masks, which only a feed's rules spare it."""
+    copy.source(SHOP)
+    copy = ordinary_roles(copy.source, copy.target)
+
+    copy.once(masks=MASKS)
+    copy.source(WRITES)
+    copy.run("finish")
+
+    assert rows(copy.target, "TABLE users") == rows(copy.source, MASKED)
+
+
+def test_a_changed_rule_that_fails_its_check_leaves_the_old_one(copy):
+    copy.source(SHOP)
+    copy.once(masks=MASKS)
+
+    copy.run("copy", row_filter="id > 0 AND amount > 1", tables="orders", status=1)
+    copy.source(WRITES)
+    copy.once()
+
+    assert rows(copy.target, "TABLE users") == rows(copy.source, MASKED)
+
+
 def test_upserts(copy):
     copy.source(SHOP + "; ALTER TABLE users REPLICA IDENTITY DEFAULT")
     query = "SELECT id, name FROM users WHERE region = 'US'"
@@ -139,8 +208,8 @@ def test_a_rule_that_fails_its_check_changes_nothing(copy):
 
 
 @pytest.mark.parametrize("option, message", [
-    ("actions=insert", "leaves out some changes"), ("origin=none", "leaves out some changes"),
-    ("FORMAT=wal2json", "the program's to set"), ("tables=ordres", 'Perhaps you meant "orders"'),
+    ("actions=insert", "leaves out some changes"), ("origin=none", "cannot have option"),
+    ("FORMAT=wal2json", "cannot have option"), ("tables=ordres", 'Perhaps you meant "orders"'),
     ("masks=@/nonexistent", "could not read file")])
 def test_options_that_cannot_make_a_copy(copy, option, message):
     copy.source(SHOP)

@@ -46,6 +46,7 @@ def schema(db: Database) -> list[str]:
     script = subprocess.check_output(
         [db.server.bindir / "pg_dump", "-sOx", "-N", "filterdecode*", db.dsn()],
         text=True, env=ENVIRONMENT)
+    script = re.sub(r" CONSTRAINT \S+ NOT NULL", " NOT NULL", script)
     script = re.sub(r"^(\\.*|SET default_table.*)\n", "", script, flags=re.M)
 
     # A condition that is read back gains parentheses, and a child declares its inherited columns.
@@ -147,6 +148,9 @@ class Copy:
     def slots(self) -> list[str]:
         return self.source.column(
             "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")
+
+    def feeds(self) -> list[str]:
+        return self.source.column("SELECT name FROM filterdecode.feeds")
 
 
 def ordinary_roles(source: Database, target: Database) -> Copy:
