@@ -16,6 +16,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/catcache.h"
+#include "utils/formatting.h"
 #include "utils/syscache.h"
 
 #include "base/sorted_oids.h"
@@ -46,11 +47,45 @@ find_rows(Oid catalog, int cache, List *hashes, Snapshot snapshot)
 	return rows;
 }
 
-/* Is any of the types not new?  What has come to use a new one has changed by itself. */
-bool
-changed_types_matter(List *hashes, Snapshot before)
+/* Might an SQL text, which may be NULL, have a name in it?  A quote in one would be doubled. */
+static bool
+text_may_name(const char *text, const char *name)
 {
-	return find_rows(TypeRelationId, TYPEOID, hashes, before) != NIL;
+	return text != NULL &&
+		   (strchr(name, '"') != NULL ||
+			strstr(asc_tolower(text, strlen(text)), asc_tolower(name, strlen(name))) != NULL);
+}
+
+/* Likewise for all the texts of a set's options. */
+static bool
+rules_may_name(const RuleSet *rules, const char *name)
+{
+	const Options *options = rules->parse_env->options;
+	ListCell *cell;
+
+	foreach (cell, options->query)
+		if (text_may_name(lfirst(cell), name))
+			return true;
+	return text_may_name(options->row_filter, name) || text_may_name(options->masks, name) ||
+		   (rules->feed.narrowing != NULL && rules_may_name(rules->feed.narrowing, name));
+}
+
+/*
+ * Is any of the types not new, or one that a rule has been waiting for?  A table or
+ * view that has come to use a new one has changed by itself.
+ */
+bool
+changed_types_matter(List *hashes, Snapshot before, const RuleSet *rules)
+{
+	ListCell *cell;
+
+	if (find_rows(TypeRelationId, TYPEOID, hashes, before) != NIL)
+		return true;
+	foreach (cell, find_rows(TypeRelationId, TYPEOID, hashes, NULL))
+		if (rules_may_name(rules,
+						   NameStr(((Form_pg_type) GETSTRUCT((HeapTuple) lfirst(cell)))->typname)))
+			return true;
+	return false;
 }
 
 /* Is there such a type under a snapshot? */

@@ -102,7 +102,7 @@ has_changed_types(const ScopeBuilder *builder)
 	foreach (cell, builder->txn->notes.types)
 		if (!sorted_oids_contain(explained, lfirst_oid(cell)))
 			others = lappend_oid(others, lfirst_oid(cell));
-	return changed_types_matter(others, &builder->scope->before);
+	return changed_types_matter(others, &builder->scope->before, builder->env->rules);
 }
 
 /* Is a type part of a column or of another type? */
