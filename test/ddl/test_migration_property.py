@@ -47,7 +47,8 @@ def follow(db, transactions, history, with_schemas):
         if results is None:
             continue
         known = {name: rows for name, rows in results.items() if rows is not None}
-        assert [name for name in copies.wrong(known) if results.get(name, []) is not None] == [], xid
+        wrong = [name for name in copies.wrong(known) if results.get(name, []) is not None]
+        assert wrong == [], xid
         for name, notices in list(copies.told.items()):
             if results.get(name, []) is not None:
                 rows = known.get(name, [])

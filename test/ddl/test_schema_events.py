@@ -13,8 +13,9 @@ CREATE TABLE eu PARTITION OF p FOR VALUES IN ('EU', NULL) PARTITION BY RANGE (da
 CREATE TABLE eu25 PARTITION OF eu FOR VALUES FROM ('2025-01-01') TO ('2026-01-01');
 CREATE TABLE eu_rest PARTITION OF eu DEFAULT;
 CREATE TABLE rest PARTITION OF p DEFAULT;
-INSERT INTO p VALUES (1, 'it''s US', '2025-02-01'), (2, 'EU', '2025-02-01'), (3, NULL, '2025-03-01'),
-                     (4, 'EU', '2026-02-01'), (5, 'EU', NULL), (6, 'JP', '2025-02-01');
+INSERT INTO p VALUES (1, 'it''s US', '2025-02-01'), (2, 'EU', '2025-02-01'),
+                     (3, NULL, '2025-03-01'), (4, 'EU', '2026-02-01'),
+                     (5, 'EU', NULL), (6, 'JP', '2025-02-01');
 """
 
 
@@ -72,7 +73,8 @@ def test_a_bound_can_go_together_with_what_it_is_made_of(db, old_type, drop, que
 def test_a_schema_event_says_where_each_column_comes_from(db):
     db("CREATE TABLE purchases (id bigint PRIMARY KEY, gone int, note varchar(5))")
     assert after(db, """ALTER TABLE purchases RENAME TO orders; ALTER TABLE orders RENAME note TO n;
-                        ALTER TABLE orders DROP gone, ADD plan text DEFAULT 'free', ADD later int""",
+                        ALTER TABLE orders DROP gone, ADD plan text DEFAULT 'free',
+                                           ADD later int""",
                  include_schema="on") == [{
                      "op": "schema", "schema": "public", "table": "orders",
                      "was": {"schema": "public", "table": "purchases"},

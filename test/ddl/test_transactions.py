@@ -125,8 +125,8 @@ def test_a_savepoint_can_be_rolled_back_after_it_was_streamed(db, kept, undone, 
 
     with closing(sender):
         stream = sender.cursor()
-        stream.start_replication(db.slot().name,
-                                 options={"proto_version": "2", "streaming": "on", "messages": "on"})
+        stream.start_replication(
+            db.slot().name, options={"proto_version": "2", "streaming": "on", "messages": "on"})
         migration(f"BEGIN; {FILL}; {kept}; SAVEPOINT s; {undone}")
         read_to_a_marker()
         migration(f"ROLLBACK TO s; {afterwards}; COMMIT")
