@@ -6,7 +6,7 @@ from psycopg2 import errors
 from harness.database import Slot
 from harness.feeds import fed_slot, gist, set_feed
 from harness.live import LiveStream
-from harness.protocol import Consumer, Walsender, flush_wal
+from harness.protocol import Consumer, Walsender, flush_wal, peek
 
 OPEN = "*.* = value"
 
@@ -57,6 +57,21 @@ def test_many_versions_in_a_backlog(shop):
         ("stale", "orders"), ("insert", "orders", tenant * 101)]]
 
 
+@pytest.mark.parametrize("end, sent", [("COMMIT", ["2"]), ("ROLLBACK", ["1"])])
+def test_a_prepared_change_applies_only_once_it_commits(shop, end, sent):
+    name = f"{shop.name}_prepared"
+    set_feed(shop, name, tables="orders", row_filter="tenant = 7")
+    shop("SELECT pg_create_logical_replication_slot(%s, 'filterdecode', false, true)", name)
+    shop("BEGIN")
+    set_feed(shop, name, tables="orders", row_filter="tenant = 8")
+    shop("PREPARE TRANSACTION %s", name)
+    shop("INSERT INTO orders VALUES (10, 7), (20, 8)")
+    shop(f"{end} PREPARED %s", name)
+    shop("INSERT INTO orders VALUES (1, 7), (2, 8)")
+    consumer = Consumer(peek(Slot(shop, name), proto_version=3, two_phase="on"))
+    assert [str(int(change.rows["N"]["id"])) for change in consumer.changes] == ["10"] + sent
+
+
 def test_changes_older_than_the_first_feed_are_withheld(shop):
     slot, early = shop.slot(), shop.session()
     shop("INSERT INTO users VALUES (1, 7, 'a'); INSERT INTO orders VALUES (1, 7, 0)")
@@ -72,7 +87,7 @@ def test_a_connected_reader_comes_under_a_new_feed(shop):
     with LiveStream(slot, **{"row-filter": "tenant = 7"}) as stream:
         set_feed(shop, slot.name, tables="users", masks=OPEN + "; users.email = NULL")
         assert sorted(gist(stream.transaction())) == [("stale", "orders"), ("stale", "users")]
-        shop("INSERT INTO orders VALUES (1, 7, 0); INSERT INTO users VALUES (1, 7, 'a'), (2, 8, '')")
+        shop("INSERT INTO orders VALUES (1, 7); INSERT INTO users VALUES (1, 7, 'a'), (2, 8, '')")
         assert gist(stream.transaction()) == [("insert", "users", 1, 7, None)]
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from psycopg2 import errors
@@ -34,6 +35,20 @@ def target(subscriber):
 def read(session, slot="s"):
     return gist(changes([parse_json(line) for line in session.column(
         "SELECT data FROM pg_logical_slot_get_changes(%s, NULL, NULL)", slot)]))
+
+
+@contextmanager
+def standby_of(primary):
+    """A session on a standby whose slots the primary's pruning cannot invalidate."""
+    source = Session(primary.connect())
+    source("SELECT pg_create_physical_replication_slot('standby', true)")
+    with Server(primary, primary_slot_name="standby", hot_standby_feedback="on") as standby:
+        session = Session(standby.connect())
+        session("ALTER SYSTEM SET primary_conninfo = %s", primary.dsn())
+        session("SELECT pg_reload_conf()")
+        wait_until(lambda: source("SELECT 1 FROM pg_replication_slots WHERE xmin IS NOT NULL"),
+                   "the standby's feedback")
+        yield session
 
 
 def wait_for_replay(source, standby):
@@ -103,8 +118,7 @@ def test_a_standby_decodes_with_it_and_stops_where_it_is_dropped(drop):
         source(USERS)
         set_feed(source, "s", masks=MASKS)
         source(RENAME)
-        with Server(primary) as standby, ThreadPoolExecutor() as pool:
-            reader = Session(standby.connect())
+        with standby_of(primary) as reader, ThreadPoolExecutor() as pool:
             created = pool.submit(
                 reader, "SELECT pg_create_logical_replication_slot('s', 'filterdecode')")
             wait_until(lambda: source("SELECT pg_log_standby_snapshot(), txid_current()")
@@ -126,13 +140,11 @@ def test_it_applies_after_a_failover():
         source = Session(primary.connect())
         install(source)
         source(USERS)
-        source("SELECT pg_create_physical_replication_slot('standby', true)")
-        with Server(primary, primary_slot_name="standby", hot_standby_feedback="on") as standby:
-            heir = Session(standby.connect())
+        with standby_of(primary) as heir:
             set_feed(source, "s", masks=MASKS)
             source(RENAME)
             if MAJOR >= 17:
-                synchronize_slot(primary, source, heir)
+                synchronize_slot(source, heir)
                 source("INSERT INTO users VALUES (1, 'a')")
             wait_for_replay(source, heir)
             primary.stop("immediate")
@@ -143,11 +155,7 @@ def test_it_applies_after_a_failover():
             assert read(heir) == MASKED
 
 
-def synchronize_slot(primary, source, heir):
-    heir("ALTER SYSTEM SET primary_conninfo = %s", primary.dsn())
-    heir("SELECT pg_reload_conf()")
-    wait_until(lambda: source("SELECT 1 FROM pg_replication_slots WHERE xmin IS NOT NULL"),
-               "the standby's feedback")
+def synchronize_slot(source, heir):
     source("SELECT pg_create_logical_replication_slot('s', 'filterdecode', failover => true)")
 
     def is_synchronized():

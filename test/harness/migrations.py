@@ -79,17 +79,17 @@ RULES = {
         FROM pg_publication_tables WHERE pubname = 'chosen'""", ()),
     "feed": Rule({"feed": FEED}, f"""
         SELECT 'pub', relname, NULL, format('SELECT %s FROM %s WHERE %s', CASE
-            WHEN options[6] LIKE '%note = NULL%'
-            THEN replace({MASKED_COLUMNS}, 'note AS', 'NULL AS') ELSE {MASKED_COLUMNS} END,
+            WHEN options[6] LIKE '%*.m = value'
+            THEN replace({MASKED_COLUMNS}, 'NULL AS m', 'm') ELSE {MASKED_COLUMNS} END,
             name, options[8])
         FROM (SELECT c.oid, relname, name {STREAMED_TABLES}) c,
              (SELECT options FROM filterdecode.feeds) feed""", (HIDDEN_ROW, HIDDEN_COLUMN)),
 }
 
 
-def set_feed(row_filter: str = "true", shows_notes: bool = True) -> str:
+def set_feed(row_filter: str = "true", shows_moods: bool = False) -> str:
     """Rule "feed" reads the masks and the filter by their places among the options."""
-    masks = MASKS if shows_notes else MASKS.replace("note = value", "note = NULL")
+    masks = f"{MASKS}; *.m = {'value' if shows_moods else 'NULL'}"
     return f"""SELECT filterdecode.set_feed('{FEED}', 'tables', 'pub.*',
         'exclude-tables', 'pub.hid', 'masks', '{masks}', 'row-filter', '{row_filter}')"""
 
@@ -260,7 +260,7 @@ class Migrations:
 
     def _alter_feed(self, lane: Session) -> str:
         return set_feed(self.rng.choice(["true", "k = 0", "k = 1", "day < 2"]),
-                        self.rng.random() < 0.7)
+                        self.rng.random() < 0.5)
 
     def _swap(self, lane: Session) -> str:
         """An online migration of the table that the query names."""
