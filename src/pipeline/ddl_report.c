@@ -23,14 +23,18 @@ report_progress(void *ctx)
 static void
 exclude_ahead(DdlReporter *reporter, const DdlScope *scope)
 {
+	RuleSet *rules = reporter->output->env.rules;
 	ListCell *cell;
 
+	/* Each version of a feed has its own exclusions, and the side after may have another. */
+	if (scope->all_rules)
+		ruleset_reload_feed(rules);
 	foreach (cell, reporter->look_ahead ? scope->tables : NIL)
 	{
 		const Lineage *lineage = look_ahead_find_excluded(reporter->look_ahead, lfirst_oid(cell));
 		ListCell *exclusion;
 
-		foreach (exclusion, lineage ? ruleset_exclusions(reporter->output->env.rules) : NIL)
+		foreach (exclusion, lineage ? ruleset_exclusions(rules) : NIL)
 			table_set_keep(lfirst(exclusion), lineage);
 	}
 }
@@ -90,8 +94,7 @@ ddl_report(DdlReporter *reporter, DdlTxn *txn, const DdlScope *scope, bool is_fi
 	time_travel_to(&reporter->travel, &scope->before);
 	comparison_describe(comparison, BEFORE, report_progress, reporter->ctx);
 	time_travel_to(&reporter->travel, &scope->after);
-	if (!scope->is_overlap)
-		exclude_ahead(reporter, scope);
+	exclude_ahead(reporter, scope);
 	comparison_describe(comparison, AFTER, report_progress, reporter->ctx);
 	outdate_plans(reporter, scope);
 

@@ -155,7 +155,7 @@ track(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
 
 	/* That is why a stream with exclusions does not take transactions in progress. */
 	Assert(rules->excluded == NULL || !is_streamed);
-	if (ruleset_may_exclude(rules) && !is_streamed && txn->ninvalidations > 0)
+	if (!is_streamed && txn->ninvalidations > 0)
 		tracker->reporter.look_ahead = look_ahead_create(tracker->reporter.ctx, txn, rules);
 
 	MemoryContextSwitchTo(tracker->context);

@@ -131,11 +131,18 @@ ruleset_may_exclude(const RuleSet *set)
 void
 ruleset_reload(RuleSet *set)
 {
-	if (set->feed.refresh)
-		set->feed.refresh(set);
+	ruleset_reload_feed(set);
 	ruleset_reload_publications(set);
 	if (set->views)
 		view_set_reload(set->views);
+}
+
+/* Reads only the feed again.  Its views and publications may then be outdated. */
+void
+ruleset_reload_feed(RuleSet *set)
+{
+	if (set->feed.refresh)
+		set->feed.refresh(set);
 }
 
 /* Reads only the publications again. */

@@ -57,6 +57,7 @@ extern bool ruleset_has_publications(const RuleSet *set);
 extern bool ruleset_may_exclude(const RuleSet *set);
 
 extern void ruleset_reload(RuleSet *set);
+extern void ruleset_reload_feed(RuleSet *set);
 extern void ruleset_reload_publications(RuleSet *set);
 extern List *ruleset_present_publications(const RuleSet *set);
 extern List *ruleset_exclusions(const RuleSet *set);

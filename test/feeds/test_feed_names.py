@@ -74,6 +74,22 @@ def test_nothing_lifts_an_exclusion(shop, steps, target, late):
     assert "SECRET" not in sent and sent.count('"tenant":777') == 3
 
 
+@pytest.mark.parametrize("by_another", [False, True])
+@pytest.mark.parametrize("filled_before", [False, True])
+def test_a_table_that_will_be_hidden_stays_so_when_the_feed_changes(shop, by_another,
+                                                                    filled_before):
+    shop(LOG)
+    slot = fed_slot(shop, exclude_tables="log")
+    shop("BEGIN; CREATE TABLE t (LIKE log)")
+    if filled_before:
+        shop("INSERT INTO t VALUES (1, 7, 'SECRET')")
+    set_feed(shop.session() if by_another else shop, slot.name, exclude_tables="log, users")
+    shop("INSERT INTO t VALUES (2, 7, 'SECRET'); ALTER TABLE log ATTACH PARTITION t DEFAULT")
+    shop("COMMIT")
+    shop("DROP TABLE t")  # or the reader would know it from its start
+    assert gist(slot.read()) == [("stale", "users")]
+
+
 def test_what_was_there_at_set_feed_sticks_for_a_slot_that_never_saw_it(shop):
     set_feed(shop, "lent", masks=MASKS.replace("log.note = NULL;", ""), exclude_tables="orders")
     shop("ALTER TABLE users RENAME email TO contact; ALTER TABLE orders RENAME TO sales")
