@@ -25,6 +25,8 @@
 #include "pipeline/send_row.h"
 #include "pipeline/send_truncate.h"
 #include "pipeline/walsender_write.h"
+#include "prefilter/prefilter.h"
+#include "prefilter/read_ahead.h"
 #include "resync/resync_decode.h"
 #include "resync/resync_wal.h"
 
@@ -44,6 +46,8 @@ typedef struct Decoder
 	TablePlanCache *plans;
 	DdlTracker *ddl;
 	ResyncDecoder *resync;
+	Prefilter *prefilter; /* or NULL */
+	ReadAhead *read_ahead; /* or NULL */
 	int changes_since_progress;
 } Decoder;
 
@@ -71,6 +75,8 @@ open_output(void *arg)
 	MemoryContextReset(output->env.row_context);
 	output->stats = stats_create(ctx, walsender_has_socket(writer));
 	decoder->output = output;
+	if (options->read_ahead)
+		decoder->read_ahead = read_ahead_create(ctx, writer);
 }
 
 /* Sets up a stream, or refuses it before anything is consumed. */
@@ -113,6 +119,8 @@ on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_in
 		output && output->formatter->asks_for_streaming && !ruleset_may_exclude(output->env.rules);
 	if (output != NULL)
 		output->env.rules->feed.is_sent_in_progress = ctx->streaming;
+	if (output != NULL && output->options->prefilter && !ctx->streaming)
+		decoder->prefilter = prefilter_create(decoder->ddl);
 	ctx->twophase = output && output->format->txn_step != NULL;
 	if (output != NULL)
 		ctx->twophase_opt_given = output->formatter->asks_for_two_phase;
@@ -132,19 +140,28 @@ on_shutdown(LogicalDecodingContext *ctx)
 		stats_finish(decoder->output->stats);
 }
 
-/* Returns true to drop the changes that came from this replication origin. */
+/* Does the consumer take the changes that came from this replication origin? */
+static inline bool
+wants_origin(const OutputState *output, RepOriginId origin)
+{
+	if (output->options->origin == ORIGIN_NONE && origin != InvalidRepOriginId)
+		return false;
+	return output->format->wants_origin == NULL ||
+		   output->format->wants_origin(output->formatter, origin);
+}
+
+/* Returns true to drop the WAL record in hand.  No other callback comes before it is queued. */
 static bool
 on_filter_by_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 {
 	const Decoder *decoder = ctx->output_plugin_private;
-	const OutputState *output = decoder ? decoder->output : NULL;
 
-	if (output == NULL)
+	if (decoder == NULL)
 		return false;
-	if (output->options->origin == ORIGIN_NONE && origin != InvalidRepOriginId)
+	if (decoder->read_ahead != NULL && read_ahead_run(decoder->read_ahead))
 		return true;
-	return output->format->wants_origin != NULL &&
-		   !output->format->wants_origin(output->formatter, origin);
+	return !wants_origin(decoder->output, origin) ||
+		   (decoder->prefilter != NULL && prefilter_drops_record(decoder->prefilter));
 }
 
 /* Switches to the context that lasts for one callback. */
@@ -248,18 +265,28 @@ decode_rewrite(Decoder *decoder, Relation heap, HeapTuple tuple)
 
 /* Handles a change to a row of an ordinary table. */
 static inline void
-decode_row(Decoder *decoder, Oid relid, Action action, HeapTuple old_tuple, HeapTuple new_tuple)
+decode_row(Decoder *decoder, Oid relid, ReorderBufferChange *change)
 {
+	int64 filtered = decoder->prefilter ? prefilter_take_dropped(decoder->prefilter, change) : 0;
+	Action action = action_of(change);
 	const TablePlan *plan;
 
 	if (unlikely(decoder->ddl->current != NULL))
 		ddl_tracker_change(decoder->ddl, relid, false);
 	plan_cache_refresh(decoder->plans);
 	plan = plan_cache_get(decoder->plans, relid);
-	if (plan != NULL && (plan->actions & ACTION_BIT(action)))
-		send_tuples(decoder->output, plan, action, old_tuple, new_tuple);
-	else if (plan != NULL)
-		output_counts(decoder->output, plan->rules[0])->filtered++;
+	if (plan == NULL)
+		return;
+	if (plan->actions & ACTION_BIT(action))
+		send_tuples(decoder->output,
+					plan,
+					action,
+					compat_decoded_tuple(change->data.tp.oldtuple),
+					compat_decoded_tuple(change->data.tp.newtuple));
+	else
+		filtered++;
+	if (filtered > 0)
+		output_counts(decoder->output, plan->rules[0])->filtered += filtered;
 }
 
 /* Handles an INSERT, UPDATE or DELETE, of a committed or a streamed transaction. */
@@ -269,12 +296,11 @@ on_change(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, Relation relation,
 {
 	Decoder *decoder = ctx->output_plugin_private;
 	MemoryContext previous = enter_row_context(decoder);
-	HeapTuple old_tuple = compat_decoded_tuple(change->data.tp.oldtuple);
 	HeapTuple new_tuple = compat_decoded_tuple(change->data.tp.newtuple);
 
 	advance_to_change(decoder, change);
 	if (likely(!OidIsValid(relation->rd_rel->relrewrite)))
-		decode_row(decoder, RelationGetRelid(relation), action_of(change), old_tuple, new_tuple);
+		decode_row(decoder, RelationGetRelid(relation), change);
 	else if (new_tuple != NULL)
 		decode_rewrite(decoder, relation, new_tuple);
 	leave_row_context(previous);

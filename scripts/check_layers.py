@@ -9,7 +9,7 @@ CORE = ("replident", "rowfilter", "columnlist")
 
 # Lowest first. A file may include its own layer and those before it.
 LAYERS = ["base", "lookup", "expr", "masks", "rules", "feeds", "core", "format", "stats",
-          "plan", "advice", "ddl", "pipeline", "resync", "sqlfuncs", "filterdecode"]
+          "plan", "advice", "ddl", "pipeline", "prefilter", "resync", "sqlfuncs", "filterdecode"]
 
 # Layers that may include less than that, besides themselves.
 RESTRICTED = {"format": ["base", "lookup"],

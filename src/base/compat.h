@@ -6,6 +6,7 @@
 #define FILTERDECODE_COMPAT_H
 
 #include "access/attmap.h"
+#include "access/xlogreader.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_publication.h"
 #include "parser/parse_node.h"
@@ -26,7 +27,10 @@
 #endif
 
 #if PG_VERSION_NUM >= 160000
+#include "utils/relfilenumbermap.h"
 #include "varatt.h"
+#else
+#include "utils/relfilenodemap.h"
 #endif
 
 /* Before 16, PG_FUNCTION_INFO_V1 does not export the function itself. */
@@ -42,6 +46,9 @@
 
 /* From 18 pgoutput warns of a missing publication, where it used to fail. */
 #define COMPAT_PGOUTPUT_TOLERATES_MISSING_PUBLICATION (PG_VERSION_NUM >= 180000)
+
+/* The majors whose walsender has been read for what read_ahead.c leans on. */
+#define COMPAT_CAN_READ_AHEAD (PG_VERSION_NUM < 190000)
 
 /* The HeapTuple of a decoded change's old or new row, or NULL if it has none. */
 #if PG_VERSION_NUM >= 170000
@@ -203,6 +210,30 @@ compat_builder_snapshot(SnapBuild *builder, TransactionId xid)
 	return SnapBuildGetOrBuildSnapshot(builder);
 #else
 	return SnapBuildGetOrBuildSnapshot(builder, xid);
+#endif
+}
+
+/* The tablespace and the number of the file that a WAL record's first block is in. */
+static inline void
+compat_record_file(XLogReaderState *record, Oid *tablespace, Oid *number)
+{
+#if PG_VERSION_NUM >= 160000
+	*tablespace = XLogRecGetBlock(record, 0)->rlocator.spcOid;
+	*number = XLogRecGetBlock(record, 0)->rlocator.relNumber;
+#else
+	*tablespace = XLogRecGetBlock(record, 0)->rnode.spcNode;
+	*number = XLogRecGetBlock(record, 0)->rnode.relNode;
+#endif
+}
+
+/* The relation that has such a file, or InvalidOid. */
+static inline Oid
+compat_relation_of_file(Oid tablespace, Oid number)
+{
+#if PG_VERSION_NUM >= 160000
+	return RelidByRelfilenumber(tablespace, number);
+#else
+	return RelidByRelfilenode(tablespace, number);
 #endif
 }
 

@@ -66,6 +66,8 @@ typedef struct Options
 	bool include_position;
 	bool include_relations;
 	bool include_schema;
+	bool prefilter;
+	bool read_ahead;
 	int on_error; /* OnError */
 	int origin; /* OriginFilter */
 	int values; /* ValueStyle */

@@ -18,6 +18,7 @@
 
 #include "base/hash_table.h"
 #include "base/record_text.h"
+#include "base/side_effect.h"
 #include "lookup/name_binding.h"
 #include "lookup/rel_lookup.h"
 
@@ -79,8 +80,11 @@ meet(NameBindings *bindings, Oid owner, bool is_label, const char *name, uint32 
 
 	if (!bindings->frozen)
 		binding->object = object;
-	else if (binding != NULL && binding->object != object)
+	else if (binding != NULL && binding->object != object && binding->object != 0)
+	{
+		side_effect_check();
 		binding->object = 0;
+	}
 }
 
 /* Meets a column in a table and in its ancestors, which later partitions will go by. */

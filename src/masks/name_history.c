@@ -16,6 +16,7 @@
 
 #include "base/hash_table.h"
 #include "base/record_text.h"
+#include "base/side_effect.h"
 #include "lookup/rel_lookup.h"
 #include "masks/name_history.h"
 
@@ -47,12 +48,16 @@ name_history_find(NameHistory *history, Oid relid)
 static TableHistory *
 enter_table(NameHistory *history, Oid relid, int ncolumns)
 {
-	bool found;
-	TableHistory *table = hash_search(history->tables, &relid, HASH_ENTER, &found);
+	TableHistory *table = hash_search(history->tables, &relid, HASH_FIND, NULL);
 	ColumnName **columns;
 
-	if (!found)
+	if (table == NULL || ncolumns > table->ncolumns)
+		side_effect_check();
+	if (table == NULL)
+	{
+		table = hash_search(history->tables, &relid, HASH_ENTER, NULL);
 		*table = (TableHistory){relid};
+	}
 	if (ncolumns <= table->ncolumns)
 		return table;
 
@@ -76,6 +81,7 @@ add_path(NameHistory *history, TableHistory *table, List *path)
 	foreach (cell, table->paths)
 		if (equal(lfirst(cell), path))
 			return lfirst(cell);
+	side_effect_check();
 	previous = MemoryContextSwitchTo(history->context);
 	table->paths = lappend(table->paths, copyObject(path));
 	MemoryContextSwitchTo(previous);
@@ -112,6 +118,7 @@ add_column_name(NameHistory *history, TableHistory *table, int attnum, const cha
 
 	if (name_history_has_column_name(table, attnum, name))
 		return;
+	side_effect_check();
 	added = MemoryContextAlloc(history->context, offsetof(ColumnName, name) + size);
 	memcpy(added->name, name, size);
 	added->next = table->columns[attnum - 1];

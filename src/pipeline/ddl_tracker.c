@@ -88,8 +88,9 @@ ddl_tracker_create(LogicalDecodingContext *ctx, OutputState *output, TablePlanCa
 {
 	DdlTracker *tracker = palloc(sizeof(DdlTracker));
 
-	*tracker =
-		(DdlTracker){.reporter = {ctx, output, plans, queue}, .context = CurrentMemoryContext};
+	*tracker = (DdlTracker){.caches_are_behind = true,
+							.reporter = {ctx, output, plans, queue},
+							.context = CurrentMemoryContext};
 	inval_queue_listen(queue, note_invalidation, tracker);
 	return tracker;
 }
@@ -207,6 +208,31 @@ ddl_tracker_begin(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
 		empty_caches(tracker);
 	tracker->caches_are_behind = overlaps;
 	tracker->current = tracked;
+}
+
+/* Is each row judged by the rules as of its own time, whatever was decoded before it? */
+bool
+ddl_tracker_is_repeatable(const DdlTracker *tracker)
+{
+	return !trusts_caches(tracker->reporter.output);
+}
+
+/* Would ddl_tracker_begin() have nothing to note of a committed transaction? */
+bool
+ddl_tracker_ignores(const DdlTracker *tracker, const ReorderBufferTXN *txn)
+{
+	return !XLogRecPtrIsInvalid(tracker->unlocked_change) && txn->ninvalidations == 0 &&
+		   txn->first_lsn >= tracker->unlocked_change;
+}
+
+/* Makes the caches fit the record in hand, for a look at the catalogs between transactions. */
+void
+ddl_tracker_catch_up(DdlTracker *tracker)
+{
+	Assert(tracker->current == NULL);
+	if (tracker->caches_are_behind)
+		empty_caches(tracker);
+	tracker->caches_are_behind = false;
 }
 
 /* Copies a list of Notices for a format that has no routes. */

@@ -29,6 +29,11 @@ extern void ddl_tracker_end_streamed(DdlTracker *tracker, const ReorderBufferTXN
 extern void ddl_tracker_prepared(DdlTracker *tracker, const ReorderBufferTXN *txn);
 extern void ddl_tracker_end_prepared(DdlTracker *tracker, const ReorderBufferTXN *txn, bool stands);
 
+/* These are for the prefilter. */
+extern bool ddl_tracker_is_repeatable(const DdlTracker *tracker);
+extern bool ddl_tracker_ignores(const DdlTracker *tracker, const ReorderBufferTXN *txn);
+extern void ddl_tracker_catch_up(DdlTracker *tracker);
+
 /* These are only for when "current" is set. */
 extern void ddl_tracker_advance(DdlTracker *tracker);
 extern void ddl_tracker_change(DdlTracker *tracker, Oid relid, bool empties);

@@ -15,6 +15,7 @@
 #include "access/xlogrecovery.h"
 #include "utils/memutils.h"
 
+#include "base/side_effect.h"
 #include "base/time_zone.h"
 #include "base/try_catch.h"
 #include "feeds/feed_journal.h"
@@ -142,6 +143,8 @@ use_version(FeedReader *reader, const char *name, FeedStamp stamp, bool at_start
 	foreach (cell, reader->versions)
 		if (feed_stamps_equal(((FeedVersion *) lfirst(cell))->stamp, stamp))
 			version = lfirst(cell);
+	if (version == NULL || version != linitial(reader->versions))
+		side_effect_check();
 	if (version == NULL)
 		version = load_version(reader, name, stamp, at_start);
 	else if (version != linitial(reader->versions) && version->rules != NULL)

@@ -54,6 +54,7 @@ struct WalSndWriter
 	LogicalDecodingContext *ctx;
 	bool has_socket; /* as opposed to calling an SQL function */
 	int queued_bytes; /* since the last OutputPluginWrite() */
+	uint64 writes; /* the calls of that */
 };
 
 /* PqCommMethods take no argument, and a walsender has one stream at a time. */
@@ -236,6 +237,13 @@ walsender_serves_pg_recvlogical(const WalSndWriter *writer)
 	return writer->has_socket && strcmp(application_name, "pg_recvlogical") == 0;
 }
 
+/* How often the server has been asked to send, which may wait for the client. */
+uint64
+walsender_count_writes(const WalSndWriter *writer)
+{
+	return writer->writes;
+}
+
 /* Does what OutputPluginWrite() does in a walsender, short of flushing. */
 static void
 queue_message(WalSndWriter *writer)
@@ -267,6 +275,7 @@ walsender_write(void *arg, const char *data, int length, bool positioned)
 	else
 	{
 		writer->queued_bytes = 0;
+		writer->writes++;
 		OutputPluginWrite(writer->ctx, positioned);
 	}
 }

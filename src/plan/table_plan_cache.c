@@ -11,6 +11,7 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
+#include "base/side_effect.h"
 #include "lookup/concurrent_abort.h"
 #include "plan/rule_plan_cache.h"
 #include "plan/table_plan_cache.h"
@@ -178,6 +179,8 @@ plan_cache_get(TablePlanCache *cache, Oid relid)
 		return entry->plan;
 
 	plan = build_plan(cache, relid);
+	if (plan != NULL && plan->rules[0]->rule->withheld != NULL)
+		side_effect_check(); /* for the warning below */
 	if (plan != NULL)
 		MemoryContextSetParent(plan->context, cache->context);
 	plans_insert(cache->plans, relid, &found)->plan = plan;

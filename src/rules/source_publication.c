@@ -22,6 +22,7 @@
 #include "base/closest_match.h"
 #include "base/compat.h"
 #include "base/hash_table.h"
+#include "base/side_effect.h"
 #include "base/sorted_oids.h"
 #include "rules/name_pattern.h"
 #include "rules/source_publication.h"
@@ -285,6 +286,7 @@ publication_set_warn_of_absent(PublicationSet *set)
 
 		if (entry->definition != NULL || entry->absence_reported)
 			continue;
+		side_effect_check();
 		entry->absence_reported = true;
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "base/hash_table.h"
+#include "base/side_effect.h"
 #include "base/sorted_oids.h"
 #include "base/try_catch.h"
 #include "rules/source_view.h"
@@ -186,6 +187,7 @@ warn_of_new_fault(ViewSet *set, const NamedView *named)
 	if (named->view != NULL || find_by_name(set, name) != NULL ||
 		list_member_oid(set->reported, named->relation->relid))
 		return;
+	side_effect_check();
 	previous = MemoryContextSwitchTo(set->context);
 	set->reported = lappend_oid(set->reported, named->relation->relid);
 	MemoryContextSwitchTo(previous);
@@ -442,6 +444,7 @@ view_set_warn_of_absent(ViewSet *set, Oid relid)
 
 		if (named != NULL && named->view != NULL)
 			continue;
+		side_effect_check();
 		expected->items = foreach_delete_current(expected->items, cell);
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

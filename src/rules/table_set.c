@@ -19,6 +19,7 @@
 
 #include "base/hash_table.h"
 #include "base/record_text.h"
+#include "base/side_effect.h"
 #include "rules/table_set.h"
 
 /* Either part may be ANY_NAME. */
@@ -107,11 +108,12 @@ table_set_add_name(TableSet *set, const NamePattern *pattern, void *payload)
 static void
 remember(HTAB *objects, Oid oid, const Member *member)
 {
-	bool found;
-	KnownObject *object = hash_search(objects, &oid, HASH_ENTER, &found);
+	const KnownObject *known = hash_search(objects, &oid, HASH_FIND, NULL);
 
-	if (!found || !object->member->with_descendants)
-		object->member = member;
+	if (known != NULL && (known->member == member || known->member->with_descendants))
+		return;
+	side_effect_check();
+	((KnownObject *) hash_search(objects, &oid, HASH_ENTER, NULL))->member = member;
 }
 
 /* The member that put a table or schema in the set by OID, or NULL. */
@@ -275,6 +277,7 @@ table_set_meet(TableSet *set, const RelationName *relation)
 	Assert(set->kind == TABLES_INCLUDED);
 	if (!OidIsValid(displaced))
 		return;
+	side_effect_check();
 	find_member(set, relation->schema, relation->name)->followed = InvalidOid;
 	table_set_forget(set, displaced);
 }

@@ -200,6 +200,13 @@ stats_commit(StreamStats *stats, const ReorderBufferTXN *txn)
 		prune(stats);
 }
 
+/* Counts a transaction that has committed with nothing to send.  It reads no catalog. */
+void
+stats_commit_without_replay(StreamStats *stats, const ReorderBufferTXN *txn)
+{
+	apply_pending(stats, txn, false);
+}
+
 /* Finds a streamed transaction, or starts it. */
 static StreamedTxn *
 enter_streamed(StreamStats *stats, TransactionId xid)

@@ -29,6 +29,7 @@ extern StreamStats *stats_create(LogicalDecodingContext *ctx, bool is_walsender)
 extern void stats_finish(StreamStats *stats);
 extern void stats_enter_subtransaction(StreamStats *stats, TransactionId xid);
 extern void stats_commit(StreamStats *stats, const ReorderBufferTXN *txn);
+extern void stats_commit_without_replay(StreamStats *stats, const ReorderBufferTXN *txn);
 extern void stats_txn_step(StreamStats *stats, const TxnStep *step);
 
 #endif

@@ -28,6 +28,10 @@ SETTINGS = {
     "TimeZone": "UTC",
     "restart_after_crash": "off",
 }
+
+# For running the same tests with either option on or off.
+SETTINGS.update({f"filterdecode.{name}": value for name in ("prefilter", "read_ahead")
+                 if (value := os.environ.get(f"FILTERDECODE_{name.upper()}"))})
 PLUGINS = "pgoutput, test_decoding, wal2json, filterdecode"
 
 
