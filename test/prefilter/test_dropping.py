@@ -28,7 +28,7 @@ FROM generate_series(1, 300) g
 SIMPLE = [
     "id = 7", "7 = id", "id < 9", "9 >= id", "id > 290", "id BETWEEN 40 AND 50", "NOT id <= 280",
     "id = 4294967303", "id IN (300, 1, 77, NULL)", "small = -4", "small < -3::bigint",
-    "small IS NULL", "small NOT IN (-4, -3, -2, 0, 2, 3)", "small NOT IN (1, NULL)",
+    "small IS NULL", "small NOT IN (-4, -3, -2, 0, 2, 3)",
     "big = -9223372036854775806", "big > 9223372036854775807", "big >= 9223372036854775806",
     "big < (-9223372036854775807 - 1)", "flag", "NOT flag", "flag IS FALSE", "flag IS NULL",
     "day = '2026-01-03'", "day >= '2026-01-19'", "stamp < '2026-01-02 00:00+00'",
@@ -41,7 +41,7 @@ SIMPLE = [
 NOT_SIMPLE = [
     "id % 50 = 0", "id = 1 OR ratio = 2", "mood < 'fine'", "name < '2'", "id = small",
     "day < '2026-01-03 12:00'::timestamp", "small <> ALL ('{}')", "id < ANY ('{3, 9}')",
-    "id % 2 = 0 AND id < 50",
+    "id % 2 = 0 AND id < 50", "small NOT IN (1, NULL)",
 ]
 
 
@@ -193,11 +193,13 @@ def test_messages_truncates_and_resyncs_are_kept(db):
     db("SELECT fill(50, 1), pg_logical_emit_message(true, 'note', 'x')")
     db("SELECT fill(20, 7)")
     db("SELECT filterdecode.resync(%s, 't')", slot.name)
-    db("SELECT fill(50, 1); ALTER TABLE t ALTER id TYPE bigint USING id + 1")
+    db("SELECT fill(50, 1); ALTER TABLE t ALTER id TYPE bigint USING -id")
     db("SELECT fill(50, 1); TRUNCATE t; SELECT fill(20, 7)")
-    _, on = both_ways(slot, messages="on", include_schema="on", **SEVEN)
-    ops = [event["op"] for event in on.events]
-    assert (ops.count("insert"), ops.count("truncate"), ops.count("message")) == (80, 3, 2)
+    off, on = (slot.peek(prefilter=value, messages="on", include_schema="on", **SEVEN)
+               for value in ("off", "on"))
+    assert on == off
+    ops = [event["op"] for event in on]
+    assert (ops.count("insert"), ops.count("truncate"), ops.count("message")) == (80, 3, 1)
 
 
 @pytest.mark.parametrize("options", [{"publication_names": "seven"},

@@ -32,8 +32,8 @@ TABLES = ["t", "t", "side.whole", "root"]
 RULES = [
     {"views": "v_t, v_more, v_root", "include_schema": "on"},
     {"publications": "p", "include_position": "on"},
-    {"query": ["SELECT id, tenant FROM t WHERE tenant = public.mine()",
-               "SELECT * FROM side.whole WHERE tenant > 7 AND mood = 'sad'"]},
+    {"query": "SELECT id, tenant FROM t WHERE tenant = public.mine();"
+              "SELECT * FROM side.whole WHERE tenant > 7 AND mood = 'sad'"},
     {"tables": "root, side.*", "exclude_tables": "high", "row_filter": "tenant IN (0, 9)"},
     {"feed": "f", "include_schema": "on", "messages": "on"},
     {"views": "v_t, v_root", "proto_version": 1},

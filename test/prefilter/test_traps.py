@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.both_ways import both_ways, same_with_less_work
-from harness.feeds import set_feed
 from harness.protocol import flush_wal
 from harness.server import wait_until
 
@@ -86,18 +85,35 @@ def test_a_table_that_is_renamed_attached_or_rewritten_is_looked_up_again(db):
     db("ALTER TABLE t SET SCHEMA wanted")
     db(rows.format("wanted.t", 4))
     told = gist(same_with_less_work(slot, 0.8, tables="root, wanted.*"))
-    assert [told.count(tenant) for tenant in (1, 2, 3, 4)] == [100, 100, 100, 100]
+    assert [told.count(tenant) for tenant in (1, 2, 3, 4)] == [0, 100, 0, 100]
 
 
 def test_a_rule_that_changes_between_two_chunks_of_a_value(db):
-    """The value's writer waits for a lock on the TOAST table's index, after its first chunk."""
-    db("CREATE PUBLICATION p")
-    slot, writer = db.slot(), db.session()
-    writer(f"BEGIN; SELECT fill(30, 1, {LONG})")
-    db("ALTER PUBLICATION p ADD TABLE t")
-    writer(f"SELECT fill(2, 1, {LONG}); COMMIT")
+    """Nothing can hold a writer there, so the value is long and we try until it happens."""
+    def position(session):
+        return session.value("SELECT pg_current_wal_insert_lsn() - '0/0'")
+
+    def add_the_table_in_mid_value():
+        db("DROP PUBLICATION IF EXISTS p; CREATE PUBLICATION p")
+        slot = db.slot()
+        writer(f"BEGIN; SELECT fill(30, 1, {LONG})")
+        db("BEGIN; ALTER PUBLICATION p ADD TABLE t")
+        start = position(db)
+        write = pool.submit(writer, f"SELECT fill(1, 2, repeat('x', {size}))")
+        db(f"DO 'BEGIN WHILE pg_current_wal_insert_lsn() - ''0/0'' < {start + 100_000}"
+           " LOOP END LOOP; END'; COMMIT")
+        was_between = position(db) < start + size
+        write.result()
+        writer("COMMIT")
+        if not was_between:
+            db("SELECT pg_drop_replication_slot(%s)", slot.name)
+        return was_between and slot
+
+    writer, size = db.session(), 10_000_000
+    with ThreadPoolExecutor() as pool:
+        slot = wait_until(add_the_table_in_mid_value, "a commit between two chunks")
     _, on = both_ways(slot, publications="p")
-    assert [len(event["new"]["body"]) for event in on.events if "new" in event] == [9000] * 2
+    assert [len(event["new"]["body"]) for event in on.events if "new" in event] == [size]
 
 
 def test_the_row_that_ends_queued_chunks_is_kept(db):
@@ -150,8 +166,11 @@ def test_so_is_the_delete_of_one_that_lost_its_race(db):
                INSERT INTO gate VALUES (51, 1), (52, 7)"""
     with ThreadPoolExecutor() as pool:
         lost = pool.submit(loser, race)
-        wait_until(lambda: db("SELECT 1 FROM pg_locks WHERE NOT granted"), "the loser")
-        db("INSERT INTO gate VALUES (1, 7); SELECT pg_advisory_unlock(1)")
+        try:
+            wait_until(lambda: db("SELECT 1 FROM pg_locks WHERE NOT granted"), "the loser")
+            db("INSERT INTO gate VALUES (1, 7)")
+        finally:
+            db("SELECT pg_advisory_unlock(1)")
         lost.result()
     assert gist(both_ways(slot, tables="gate", **SEVEN)[1]) == [7, 7]
 
@@ -229,9 +248,9 @@ def test_nor_does_it_make_the_stream_remember_a_name(db):
 
 
 def test_a_table_that_its_transaction_goes_on_to_hide(db):
-    db("CREATE SCHEMA private")
-    set_feed(db, "f", exclude_tables="private.*", **SEVEN)
     slot = db.slot()
-    db("SELECT fill(200, 1), fill(5, 7); ALTER TABLE t SET SCHEMA private")
-    _, on = both_ways(slot, feed="f", include_schema="on")
+    db("SELECT fill(200, 1), fill(5, 7); ALTER TABLE t RENAME TO hidden")
+    db("DROP TABLE hidden")
+    _, on = both_ways(slot, exclude_tables="hidden", missing_ok="on", include_schema="on",
+                      **SEVEN)
     assert on.events and "insert" not in [event["op"] for event in on.events]
