@@ -7,6 +7,7 @@
 
 extern const char attach_sql[];
 extern const char catalog_changed_sql[];
+extern const char check_sql[];
 extern const char dependents_sql[];
 extern const char describe_sql[];
 extern const char fingerprint_sql[];

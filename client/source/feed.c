@@ -6,6 +6,7 @@
 
 #include "common/logging.h"
 
+#include "base/queries.h"
 #include "base/quote.h"
 #include "source/feed.h"
 
@@ -102,16 +103,20 @@ print_report(const PGresult *reports, int row)
 			printf("  %-8s %s\n", pool_printf("%s:", fields[i]), db_field(reports, row, fields[i]));
 }
 
-/* Logs a row of check() that is not "ok". */
+/* Logs a row of check() that is not "ok", once for all tables that have the same to say. */
 static void
 log_report(const PGresult *reports, int row, enum pg_log_level level)
 {
 	const char *fix = db_field(reports, row, "fix");
+	const char *others = db_field(reports, row, "others");
 
+	if (!db_field_is_true(reports, row, "is_first"))
+		return;
 	pg_log_generic(level,
 				   PG_LOG_PRIMARY,
-				   "%s: %s",
+				   "%s%s: %s",
 				   subject(reports, row),
+				   others ? pool_printf(" and %s more", others) : "",
 				   db_field(reports, row, "problem"));
 	if (fix != NULL)
 		pg_log_generic(level, PG_LOG_HINT, "Run this on the source:\n%s", fix);
@@ -125,12 +130,7 @@ feed_check(const Source *source, bool show_all)
 	bool passed = true;
 
 	db_exec(source->db, "SET client_min_messages = warning");
-	reports =
-		db_query(source->db,
-				 "SELECT relation, view, array_to_string(columns, ', ') AS columns,"
-				 " array_to_string(key, ', ') AS key, row_filter AS filter, status, problem, fix"
-				 " FROM filterdecode.check(VARIADIC $1::text[])",
-				 array_text(source->options));
+	reports = db_query(source->db, check_sql, array_text(source->options));
 	db_exec(source->db, "SET client_min_messages = error");
 
 	for (int row = 0; row < PQntuples(reports); row++)

@@ -10,7 +10,7 @@ import pytest
 from harness import awkward
 from harness.awkward import Application
 from harness.database import Database
-from harness.program import Copy, contents, ordinary_roles
+from harness.program import TABLES, Copy, contents, ordinary_roles, rows
 from harness.server import Server
 from harness.soak import amount
 
@@ -59,6 +59,8 @@ def test_an_ordinary_role_gets_triggers_and_foreign_keys_at_the_end(copy):
 def test_writers_migrations_and_kills(copy, seed):
     rng = random.Random(seed)
     copy.source(awkward.SCHEMA)
+    if seed % 2 == 0:
+        copy = ordinary_roles(copy.source, copy.target)
 
     with Application(copy.source, seed):
         copy.once()
@@ -72,6 +74,26 @@ def test_writers_migrations_and_kills(copy, seed):
     copy.assert_equal()
     copy.run("finish")
     copy.assert_same_schema()
+
+
+@pytest.mark.parametrize("seed", range(amount(1, 10)))
+def test_masks_under_writers_and_migrations(copy, seed):
+    copy.source(awkward.SCHEMA)
+    rule = {"exclude_tables": "link_40",
+            "masks": "*.* = value; people.name = md5(value); people.bio = NULL; *.note = 'x'"}
+    expected = {
+        "public.people": "SELECT id, team_id, boss_id, email, initial, badge, md5(name), home,"
+                         " mood, NULL FROM people",
+        "public.paths": "SELECT path, feeling, 'x' FROM paths"}
+
+    assert copy.once(**rule).count("the masks fail open") == 1
+    with copy.follow(), Application(copy.source, seed, migrating=0.2) as application:
+        application.wait_for_commits(amount(300, 3000))
+    copy.once()
+
+    assert contents(copy.target) == {
+        table: rows(copy.source, expected.get(table, f"TABLE {table}"))
+        for table in copy.source.column(TABLES) if table != "public.link_40"}
 
 
 @pytest.mark.skipif("PG_SUBSCRIBER_BINDIR" not in os.environ, reason="needs another major")

@@ -44,7 +44,7 @@ ALTER TABLE teams ADD FOREIGN KEY (lead_id) REFERENCES people ON DELETE SET NULL
 CREATE INDEX people_initials ON people (initials(name)) WHERE mood <> 'sad';
 CREATE STATISTICS people_stats ON team_id, boss_id FROM people;
 COMMENT ON TABLE people IS 'it''s everyone';
-COMMENT ON INDEX people_initials IS 'for the directory';
+COMMENT ON INDEX people_email_key IS 'for logging in';
 
 -- Logic that must not run twice.
 CREATE TABLE audit (at timestamptz DEFAULT clock_timestamp(), what text, detail json);
