@@ -47,7 +47,7 @@ def following(copy: Copy) -> Iterator[Follower]:
         raise Failure(follower.output())
 
 
-def digests(db: Database) -> dict[str, tuple[int, int]]:
+def digests(db: Database) -> dict[str, object]:
     return {table: db(f"SELECT count(*), sum(hashtext(t::text)) FROM {table} t")[0]
             for table in db.column(TABLES)}
 

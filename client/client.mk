@@ -6,11 +6,13 @@ CLIENT_OBJS = client/queries.o \
 	$(patsubst $(here)%.c,%.o,$(sort $(wildcard $(addprefix $(here)client/,main.c */*.c))))
 
 # Some distributions package these apart from the server's headers, and the plugin needs none.
-client_locate = $(firstword $(wildcard $(addsuffix /$(1),$(pkglibdir) $(libdir) $(includedir))))
+client_locate = $(firstword $(wildcard \
+	$(addsuffix /$(1),$(pkglibdir) $(libdir) $(includedir) $(includedir_internal))))
 CLIENT_LIBS = libpgfeutils.a libpgcommon.a libpgport.a
 CLIENT_ARCHIVES = $(foreach file,$(CLIENT_LIBS),$(call client_locate,$(file)))
 CLIENT_MISSING = $(strip \
-	$(foreach file,libpq-fe.h $(CLIENT_LIBS),$(if $(call client_locate,$(file)),,$(file))))
+	$(foreach file,libpq-fe.h pqexpbuffer.h $(CLIENT_LIBS),\
+		$(if $(call client_locate,$(file)),,$(file))))
 
 ifeq ($(CLIENT_MISSING),)
 all: $(CLIENT)

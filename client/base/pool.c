@@ -60,7 +60,13 @@ void
 pool_reset(Pool *pool)
 {
 	while (pool->first_child != NULL)
-		pool_destroy(pool->first_child);
+	{
+		Pool *child = pool->first_child;
+
+		pool->first_child = child->next_sibling;
+		child->parent = NULL;
+		pool_destroy(child);
+	}
 	for (; pool->resources != NULL; pool->resources = pool->resources->next)
 		pool->resources->release(pool->resources->resource);
 	while (pool->size > BLOCK_SIZE)

@@ -154,7 +154,8 @@ read_row(Batch *batch, const Table *table, const Json *row, Value *values)
 static inline bool
 value_equal(Value a, Value b)
 {
-	return a.length == b.length && (a.length < 0 || memcmp(a.text, b.text, a.length) == 0);
+	return a.length == b.length &&
+		   (a.text == NULL || b.text == NULL || memcmp(a.text, b.text, a.length) == 0);
 }
 
 /* Copies a Value's text into the batch. */

@@ -267,6 +267,7 @@ store_records(const Sync *sync)
 		const Record *record = new_record(sync, item);
 		int start = data->len;
 
+		Assert(object != NULL);
 		if (record == NULL ||
 			(item->have == NULL && object->table.name != NULL &&
 			 !db_is_true(db, "SELECT to_regclass($1) IS NOT NULL", name_quoted(object->table))))

@@ -86,7 +86,8 @@ def test_a_repair_writes_no_rows_to_the_sources_wal(db):
 def test_it_says_when_a_snapshot_waits_and_starts_again_if_the_feed_changes(copy):
     """A swap of two columns shows whether rows were read under the later rule."""
     copy.source("""CREATE EXTENSION filterdecode; CREATE TABLE marks (id int);
-                   CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 2, 3)""")
+                   CREATE TABLE t (id int PRIMARY KEY, a int, b int);
+                   INSERT INTO t VALUES (1, 2, 3)""")
     set_feed = "SELECT filterdecode.set_feed('s', 'query', 'SELECT id, %s FROM t')"
     copy.source(set_feed % "a, b")
     writer = copy.source.session()

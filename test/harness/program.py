@@ -118,7 +118,7 @@ class Copy:
 
     def once(self, *more: str, **options: str) -> str:
         """Returns what it logged."""
-        return self.run("copy", "--once", *more, **options).stderr
+        return self.run("copy", "--once", *more, status=0, **options).stderr
 
     def start(self, *more: str, **options: str) -> Follower:
         return Follower(self._arguments("copy", more, options), self.bindir)
