@@ -73,6 +73,9 @@ typedef struct Format
 	/* Precomputes what a shape's rows need as shape->encoding, in the current memory context. */
 	void (*prepare)(Formatter *self, Shape *shape);
 
+	/* Optional: for check(), what its usual readers cannot take of these ACTION_BITs, as texts. */
+	List *(*reader_warnings)(const Shape *shape, int actions);
+
 	/* These and the rest write to the Writer, and end their own messages. */
 	void (*begin)(Formatter *self, ReorderBufferTXN *txn);
 	void (*commit)(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn);

@@ -156,6 +156,17 @@ add_mask_warnings(Report *report, MaskSet *masks)
 		add_problem(report, SEVERITY_WARNING, lfirst(cell));
 }
 
+/* Warns of what the format's readers cannot take. */
+static void
+add_reader_warnings(Report *report, const Format *format, const RulePlan *rule)
+{
+	ListCell *cell;
+
+	if (format->reader_warnings != NULL)
+		foreach (cell, format->reader_warnings(&rule->shape, rule->actions))
+			add_problem(report, SEVERITY_WARNING, lfirst(cell));
+}
+
 /* Adds the identity that would serve all of the table's rules. */
 static void
 add_fix(Report *report, const PlanEnv *env, const TablePlan *plan)
@@ -247,6 +258,7 @@ check_plan(ReturnSetInfo *result, const PlanEnv *env, const TablePlan *plan)
 			if (report.status != SEVERITY_OK)
 				add_fix(&report, env, plan);
 			add_mask_warnings(&report, env->rules->masks);
+			add_reader_warnings(&report, env->options->format, rule);
 		}
 		emit(result, &report);
 	}

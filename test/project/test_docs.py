@@ -34,6 +34,7 @@ BLOCK = re.compile(r"^(?:<!-- (?P<mark>only if|tested by): (?P<argument>.*?) -->
                    r"```(?P<kind>\w*)\n(?P<body>(?s:.*?))^```\n"
                    r"(?:\n?```text\n(?P<output>(?s:.*?))^```\n)?", re.M)
 VARYING = re.compile(r'\b[0-9A-F]+/[0-9A-F]{6,}\b|(?<="xid":)\d+|(?<=transaction )\d+'
+                     r'|(?:(?<=_ms":)|(?<="txId":)|(?<=lsn":))\d+'
                      r'|(?<="time":")[^"]+|\b[0-9A-F]{8}-[0-9A-F]{8}-\d+')
 RECVLOGICAL = """#!/bin/sh
 case " $* " in *" --start "*)

@@ -27,6 +27,7 @@ TRUNCATE t
 """
 FORMATS = [{"include_relations": True, "include_position": True},
            {"format": "wal2json", "format-version": 1}, {"format": "wal2json", "format-version": 2},
+           {"format": "debezium"}, {"format": "debezium-framed"},
            {"proto_version": 1}, {"proto_version": 1, "binary": True}]
 
 

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "common/base64.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
@@ -227,4 +228,16 @@ json_write_string(StringInfo out, const char *text, size_t length)
 	cursor[0] = '"';
 	cursor[length + 1] = '"';
 	out->len = start + (int) length + 2;
+}
+
+/* Writes bytes as a string in base64. */
+void
+json_write_base64(StringInfo out, const char *bytes, size_t length)
+{
+	size_t room = (length + 2) / 3 * 4;
+	char *cursor = json_open_quote(out, room);
+
+	json_close_quote(out,
+					 cursor +
+						 pg_b64_encode((const void *) bytes, (int) length, cursor, (int) room));
 }

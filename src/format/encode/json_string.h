@@ -8,6 +8,7 @@
 #include "format/writer.h"
 
 extern void json_write_string(StringInfo out, const char *text, size_t length);
+extern void json_write_base64(StringInfo out, const char *bytes, size_t length);
 
 /* The same for a zero-terminated string. */
 static inline void

@@ -512,10 +512,11 @@ json_value_prepare(Oid type, JsonValueContext *context)
 	JsonValueWriter direct = context->as_text
 								 ? direct_text_writer(type)
 								 : json_value_direct_writer(type, context->quote_big_numbers);
+	JsonValueWriter own = context->own_writer ? context->own_writer(type) : NULL;
 	FormData_pg_type form;
 
-	if (direct != NULL)
-		return (JsonType){direct};
+	if (own != NULL || direct != NULL)
+		return (JsonType){own ? own : direct};
 
 	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();

@@ -26,6 +26,7 @@ typedef struct JsonValueContext
 {
 	bool as_text; /* every value is a string of its type's text form */
 	bool quote_big_numbers;
+	JsonValueWriter (*own_writer)(Oid type); /* optional: gives a type another writer, or NULL */
 	bool calls_server; /* some writer may raise any error, and needs fixed GUCs */
 	List *records; /* the row types prepared so far */
 } JsonValueContext;

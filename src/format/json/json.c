@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "common/base64.h"
 #include "mb/pg_wchar.h"
 
 #include "format/encode/json_string.h"
@@ -410,23 +409,6 @@ write_text_content(JsonFormatter *json, const Message *message)
 	return false;
 }
 
-/* Appends a message's "content_base64". */
-static void
-write_binary_content(StringInfo out, const Message *message)
-{
-	size_t room = (message->size + 2) / 3 * 4;
-	char *cursor;
-
-	writer_append_literal(out, ",\"content_base64\":\"");
-	cursor = writer_reserve(out, room);
-	writer_commit(out,
-				  cursor + pg_b64_encode((const void *) message->content,
-										 (int) message->size,
-										 cursor,
-										 (int) room));
-	writer_append_char(out, '"');
-}
-
 /* Format.message callback. */
 static void
 json_message(Formatter *self, const Message *message)
@@ -442,7 +424,10 @@ json_message(Formatter *self, const Message *message)
 	else
 		writer_append_literal(out, ",\"transactional\":false");
 	if (!write_text_content(json, message))
-		write_binary_content(out, message);
+	{
+		json_write_label(out, "content_base64");
+		json_write_base64(out, message->content, message->size);
+	}
 	send_plain_event(json, start);
 }
 
