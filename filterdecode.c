@@ -22,6 +22,7 @@
 #include "pipeline/deferred_error.h"
 #include "pipeline/on_error.h"
 #include "pipeline/option_parser.h"
+#include "pipeline/send_linked.h"
 #include "pipeline/send_row.h"
 #include "pipeline/send_truncate.h"
 #include "pipeline/walsender_write.h"
@@ -48,6 +49,7 @@ typedef struct Decoder
 	ResyncDecoder *resync;
 	Prefilter *prefilter; /* or NULL */
 	ReadAhead *read_ahead; /* or NULL */
+	bool has_links; /* at start, so it gets committed transactions only, and of every origin */
 	int changes_since_progress;
 } Decoder;
 
@@ -74,9 +76,11 @@ open_output(void *arg)
 	MemoryContextSwitchTo(output->context);
 	MemoryContextReset(output->env.row_context);
 	output->stats = stats_create(ctx, walsender_has_socket(writer));
+	output->related = related_maps_create(ctx, &output->env);
 	decoder->output = output;
 	if (options->read_ahead)
 		decoder->read_ahead = read_ahead_create(ctx, writer);
+	decoder->has_links = ruleset_has_links(output->env.rules);
 }
 
 /* Sets up a stream, or refuses it before anything is consumed. */
@@ -115,13 +119,13 @@ on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *options, bool is_in
 	ctx->output_plugin_private = decoder;
 
 	/* What is sent in progress cannot be taken back if its table comes to be excluded. */
-	ctx->streaming =
-		output && output->formatter->asks_for_streaming && !ruleset_may_exclude(output->env.rules);
+	ctx->streaming = output && output->formatter->asks_for_streaming &&
+					 !ruleset_may_exclude(output->env.rules) && !decoder->has_links;
 	if (output != NULL)
 		output->env.rules->feed.is_sent_in_progress = ctx->streaming;
 	if (output != NULL && output->options->prefilter && !ctx->streaming)
 		decoder->prefilter = prefilter_create(decoder->ddl);
-	ctx->twophase = output && output->format->txn_step != NULL;
+	ctx->twophase = output && output->format->txn_step != NULL && !decoder->has_links;
 	if (output != NULL)
 		ctx->twophase_opt_given = output->formatter->asks_for_two_phase;
 	options->receive_rewrites = true; /* they change values, and a resync looks like one */
@@ -160,8 +164,12 @@ on_filter_by_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 		return false;
 	if (decoder->read_ahead != NULL && read_ahead_run(decoder->read_ahead))
 		return true;
-	return !wants_origin(decoder->output, origin) ||
-		   (decoder->prefilter != NULL && prefilter_drops_record(decoder->prefilter));
+	if (wants_origin(decoder->output, origin))
+		return decoder->prefilter != NULL && prefilter_drops_record(decoder->prefilter);
+	if (decoder->has_links)
+		return XLogRecGetRmid(ctx->reader) == RM_LOGICALMSG_ID;
+	decoder->output->related->drops_origins = true;
+	return true;
 }
 
 /* Switches to the context that lasts for one callback. */
@@ -208,6 +216,15 @@ advance_to_change(Decoder *decoder, ReorderBufferChange *change)
 	advance_to_lsn(decoder, change->lsn);
 }
 
+/* Has a change come only for the sake of the maps of related tables? */
+static inline bool
+is_only_for_maps(const Decoder *decoder, const ReorderBufferChange *change)
+{
+	return unlikely(decoder->has_links) &&
+		   (!wants_origin(decoder->output, change->origin_id) ||
+			!wants_origin(decoder->output, decoder->output->txn->origin_id));
+}
+
 /* Starts a committed transaction. */
 static void
 on_begin(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
@@ -234,17 +251,17 @@ static void
 send_tuples(OutputState *output, const TablePlan *plan, Action action, HeapTuple old_tuple,
 			HeapTuple new_tuple)
 {
-	Change change = {.action = action};
+	Change change = replident_make_change(plan->identity,
+										  action,
+										  old_tuple,
+										  plan->old_slot,
+										  new_tuple,
+										  plan->new_slot);
 
-	if (old_tuple != NULL)
-		change.old_row = ExecStoreHeapTuple(old_tuple, plan->old_slot, false);
-	if (new_tuple != NULL)
-	{
-		change.new_row = ExecStoreHeapTuple(new_tuple, plan->new_slot, false);
-		if (unlikely(HeapTupleHasExternal(new_tuple)))
-			change.toast = replident_fill_toast(plan->identity, &change);
-	}
-	send_row(output, plan, &change);
+	if (unlikely(plan->is_linked))
+		send_linked_change(output, plan, &change);
+	else
+		send_row(output, plan, &change);
 }
 
 /* Handles an insert into the transient heap of a table rewrite or a resync. */
@@ -253,6 +270,7 @@ decode_rewrite(Decoder *decoder, Relation heap, HeapTuple tuple)
 {
 	if (!resync_is_heap(heap))
 	{
+		related_maps_note_rewrite(decoder->output->related, heap->rd_rel->relrewrite);
 		if (decoder->ddl->current != NULL)
 			ddl_tracker_rewritten_row(decoder->ddl, heap, tuple);
 		return;
@@ -268,21 +286,22 @@ static inline void
 decode_row(Decoder *decoder, Oid relid, ReorderBufferChange *change)
 {
 	int64 filtered = decoder->prefilter ? prefilter_take_dropped(decoder->prefilter, change) : 0;
+	HeapTuple old_tuple = compat_decoded_tuple(change->data.tp.oldtuple);
+	HeapTuple new_tuple = compat_decoded_tuple(change->data.tp.newtuple);
+	RelatedMaps *related = decoder->output->related;
 	Action action = action_of(change);
 	const TablePlan *plan;
 
 	if (unlikely(decoder->ddl->current != NULL))
 		ddl_tracker_change(decoder->ddl, relid, false);
 	plan_cache_refresh(decoder->plans);
+	if (unlikely(related_maps_are_needed(related)))
+		related_maps_change(related, relid, change->lsn, action, old_tuple, new_tuple);
 	plan = plan_cache_get(decoder->plans, relid);
-	if (plan == NULL)
+	if (plan == NULL || is_only_for_maps(decoder, change))
 		return;
 	if (plan->actions & ACTION_BIT(action))
-		send_tuples(decoder->output,
-					plan,
-					action,
-					compat_decoded_tuple(change->data.tp.oldtuple),
-					compat_decoded_tuple(change->data.tp.newtuple));
+		send_tuples(decoder->output, plan, action, old_tuple, new_tuple);
 	else
 		filtered++;
 	if (filtered > 0)
@@ -323,7 +342,10 @@ on_truncate(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, int nrelations,
 	plan_cache_refresh(decoder->plans);
 	for (int i = 0; i < nrelations; i++)
 		relids = lappend_oid(relids, RelationGetRelid(relations[i]));
-	send_truncate(decoder->output, decoder->plans, relids, truncation);
+	if (related_maps_are_needed(decoder->output->related))
+		related_maps_truncate(decoder->output->related, relids);
+	if (!is_only_for_maps(decoder, change))
+		send_truncate(decoder->output, decoder->plans, relids, truncation);
 	leave_row_context(previous);
 }
 
@@ -354,6 +376,7 @@ on_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr commit_
 	MemoryContext previous = enter_row_context(decoder);
 
 	ddl_tracker_end(decoder->ddl);
+	send_linked_commit(decoder->output, decoder->plans);
 
 	/* Before the commit is sent, so that lag tracking covers it. */
 	OutputPluginUpdateProgress(ctx, decoder->output->begin_pending);

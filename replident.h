@@ -5,6 +5,8 @@
 #ifndef FILTERDECODE_REPLIDENT_H
 #define FILTERDECODE_REPLIDENT_H
 
+#include "access/htup_details.h"
+
 #include "base/change.h"
 #include "base/problem.h"
 #include "rules/rule.h"
@@ -39,5 +41,21 @@ extern Problem *replident_check_change(const ReplicaIdentity *identity, const Ch
 extern const CellState *replident_fill_toast(const ReplicaIdentity *identity, const Change *change);
 extern Problem *replident_toast_problem(Oid leaf, const Bitmapset *attnums);
 extern char *replident_column_names(Oid leaf, const Bitmapset *attnums);
+
+/* Makes a Change of decoded tuples, either of which may be NULL, in these slots. */
+static inline Change
+replident_make_change(const ReplicaIdentity *identity, Action action, HeapTuple old_tuple,
+					  TupleTableSlot *old_slot, HeapTuple new_tuple, TupleTableSlot *new_slot)
+{
+	Change change = {.action = action};
+
+	if (old_tuple != NULL)
+		change.old_row = ExecStoreHeapTuple(old_tuple, old_slot, false);
+	if (new_tuple != NULL)
+		change.new_row = ExecStoreHeapTuple(new_tuple, new_slot, false);
+	if (new_tuple != NULL && unlikely(HeapTupleHasExternal(new_tuple)))
+		change.toast = replident_fill_toast(identity, &change);
+	return change;
+}
 
 #endif

@@ -14,6 +14,8 @@
  *
  * Unless the consumer asked for upserts, a change whose old row is unknown has
  * been rejected before it gets here.
+ *
+ * Under a link, a row matches only if its parent does, and takes its parent's route.
  */
 #include "postgres.h"
 
@@ -33,11 +35,23 @@ compile_predicate(RowFilter *filter, Expr *expr, EvalContext *context)
 	return expression;
 }
 
+/* Notes what a rule's link reads.  The parents are looked up before a change gets here. */
+static void
+describe_link(RowFilter *filter, const Link *link, const Options *options)
+{
+	filter->link_columns = expr_input_columns((Expr *) link->columns);
+	filter->is_routed_by_link = link_final_route(link) != NULL;
+	filter->time_zone = options->time_zone;
+	filter->link_signature = lcons(link->columns, link_signature(link, options));
+}
+
 /* Compiles a rule's filters and route.  Actions with the same filter share it. */
 void
 rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *identity,
 				  EvalContext *context)
 {
+	if (rule->link != NULL)
+		describe_link(filter, rule->link, context->options);
 	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
 	{
 		CompiledExpr *predicate;
@@ -48,7 +62,7 @@ rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *id
 			predicate = compile_predicate(filter, rule_filter(rule, action), context);
 		filter->predicates[action] = predicate;
 		filter->judges_old_row[action] =
-			predicate == NULL || bms_is_subset(predicate->inputs, identity->logged);
+			bms_is_subset(rowfilter_inputs(filter, action), identity->logged);
 	}
 
 	if (rule->route == NULL)
@@ -56,6 +70,15 @@ rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *id
 	filter->route = palloc(sizeof(CompiledExpr));
 	expr_compile(filter->route, rule->route, context);
 	filter->may_raise |= filter->route->may_raise;
+}
+
+/* The columns that decide whether a row matches. */
+Bitmapset *
+rowfilter_inputs(const RowFilter *filter, Action action)
+{
+	const CompiledExpr *predicate = filter->predicates[action];
+
+	return bms_union(predicate ? predicate->inputs : NULL, filter->link_columns);
 }
 
 /* Does the row pass the filter?  As in WHERE, NULL does not. */
@@ -87,18 +110,26 @@ may_have_matched(const RowFilter *filter, const Change *change, bool new_matches
 static Bitmapset *
 unknown_inputs(const RowFilter *filter, const Change *change)
 {
-	const CompiledExpr *predicate = filter->predicates[change->action];
+	Bitmapset *inputs = bms_union(rowfilter_inputs(filter, change->action),
+								  filter->route ? filter->route->inputs : NULL);
+	Bitmapset *unknown = NULL;
 
-	return bms_union(predicate ? expr_unknown_inputs(predicate, change) : NULL,
-					 filter->route ? expr_unknown_inputs(filter->route, change) : NULL);
+	for (int attnum = -1; (attnum = bms_next_member(inputs, attnum)) >= 0;)
+		if (change->toast[attnum - 1] == CELL_UNKNOWN)
+			unknown = bms_add_member(unknown, attnum);
+	return unknown;
 }
 
 /* Decides what the consumer must do about a change, by the table at the top of this file. */
 void
 rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict)
 {
+	const LinkVerdict *link = change->link;
+
 	Assert(change->action < NUM_ROW_ACTIONS);
 	Assert(change->action == ACTION_DELETE ? change->old_row != NULL : change->new_row != NULL);
+	if (unlikely(filter->link_columns != NULL) && link == NULL)
+		elog(ERROR, "the parent of a row has not been looked up");
 	*verdict = (Verdict){.write_kind = EVENT_INSERT};
 	if (unlikely(change->toast != NULL))
 	{
@@ -107,11 +138,16 @@ rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict)
 			return;
 	}
 
-	if (change->action != ACTION_DELETE)
+	if (change->action != ACTION_DELETE && (link == NULL || link->admits_new))
 		verdict->writes = matches(filter->predicates[change->action], change->new_row);
-	if (change->action != ACTION_INSERT)
+	if (change->action != ACTION_INSERT && (link == NULL || link->admits_old))
 		verdict->removes = may_have_matched(filter, change, verdict->writes);
 
+	if (link != NULL)
+	{
+		verdict->old_route = link->old_route;
+		verdict->new_route = link->new_route;
+	}
 	if (filter->route != NULL && verdict->writes)
 		verdict->new_route = expr_evaluate(filter->route, change->new_row);
 	if (filter->route != NULL && verdict->removes)
@@ -119,8 +155,10 @@ rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict)
 
 	if (!verdict->writes || !verdict->removes)
 		return;
-	verdict->removes = filter->route != NULL &&
-					   !expr_same_result(filter->route, verdict->old_route, verdict->new_route);
+	if (filter->route != NULL)
+		verdict->removes = !expr_same_result(filter->route, verdict->old_route, verdict->new_route);
+	else
+		verdict->removes = link != NULL && !link->keeps_route;
 	if (!filter->judges_old_row[ACTION_UPDATE])
 		verdict->write_kind = EVENT_UPSERT;
 	else if (!verdict->removes)

@@ -13,6 +13,10 @@ typedef struct RowFilter
 	CompiledExpr *predicates[NUM_ROW_ACTIONS]; /* NULL admits every row */
 	bool judges_old_row[NUM_ROW_ACTIONS]; /* its inputs are in the identity */
 	CompiledExpr *route;
+	Bitmapset *link_columns; /* if not NULL, a row must be admitted by its parent too */
+	bool is_routed_by_link;
+	List *link_signature; /* the link's columns, then see link_signature() */
+	const pg_tz *time_zone; /* of the link's conditions */
 	bool may_raise;
 } RowFilter;
 
@@ -29,6 +33,7 @@ typedef struct Verdict
 
 extern void rowfilter_compile(RowFilter *filter, const Rule *rule, const ReplicaIdentity *identity,
 							  EvalContext *context);
+extern Bitmapset *rowfilter_inputs(const RowFilter *filter, Action action);
 extern void rowfilter_judge(const RowFilter *filter, const Change *change, Verdict *verdict);
 
 #endif

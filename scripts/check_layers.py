@@ -9,7 +9,8 @@ CORE = ("replident", "rowfilter", "columnlist")
 
 # Lowest first. A file may include its own layer and those before it.
 LAYERS = ["base", "lookup", "expr", "masks", "rules", "feeds", "core", "format", "stats",
-          "plan", "advice", "ddl", "pipeline", "prefilter", "resync", "sqlfuncs", "filterdecode"]
+          "plan", "related", "advice", "ddl", "pipeline", "prefilter", "resync", "sqlfuncs",
+          "filterdecode"]
 
 # Layers that may include less than that, besides themselves.
 RESTRICTED = {"format": ["base", "lookup"],

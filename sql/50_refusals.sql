@@ -38,7 +38,7 @@ SELECT refusal('tables', 'accounts', 'row-filter', 'name = ‘one’');
 -- Rules whose result does not follow from the row alone.
 SELECT refusal('query', 'SELECT a.id FROM accounts a JOIN accounts b USING (id)');
 SELECT refusal('query', 'SELECT count(*) FROM accounts');
-SELECT refusal('query', 'SELECT id FROM accounts WHERE id IN (SELECT 1)');
+SELECT refusal('query', 'SELECT id FROM accounts WHERE id = (SELECT 1)');
 SELECT refusal('query', 'SELECT id FROM accounts LIMIT 1');
 SELECT refusal('row-filter', 'id = 1 ORDER BY id');
 

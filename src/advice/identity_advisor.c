@@ -88,7 +88,7 @@ identity_advisor_serves(const Options *options, const TablePlan *plan,
 		if (needs_old_rows(rule) && !serves_rule(options, rule, identity))
 			return false;
 	}
-	return true;
+	return bms_is_subset(plan->parent_columns, identity->logged);
 }
 
 /* Does any rule send the whole primary key, so that a copy of the same schema has it? */
@@ -112,7 +112,7 @@ outputs_primary_key(const TablePlan *plan)
 static const IdentityCandidate *
 cheapest_index(const Options *options, const TablePlan *plan, const WriteDemands *demands)
 {
-	Bitmapset *wanted = bms_copy(demands->filtered);
+	Bitmapset *wanted = bms_union(demands->filtered, plan->parent_columns);
 	ListCell *cell;
 
 	for (int i = 0; i < plan->nrules; i++)
@@ -239,4 +239,16 @@ identity_advisor_hint(const PlanEnv *env, const TablePlan *plan, const RulePlan 
 							   ? "To get past such a change, use option on-error=skip."
 							   : "To repair the copy, run filterdecode.resync().");
 	return hint.data;
+}
+
+/* Why a table's identity will not do for the paths that lead through it, or NULL. */
+const char *
+identity_advisor_parent_problem(const TablePlan *plan)
+{
+	Bitmapset *missing = bms_difference(plan->parent_columns, plan->identity->logged);
+
+	if (bms_is_empty(missing))
+		return NULL;
+	return psprintf("other tables' paths read %s, which the replica identity does not include",
+					replident_column_names(plan->leaf->relid, missing));
 }

@@ -18,6 +18,7 @@ typedef struct IdentityFix
 extern bool identity_advisor_serves(const Options *options, const TablePlan *plan,
 									const ReplicaIdentity *identity);
 extern IdentityFix identity_advisor_find_fix(const PlanEnv *env, const TablePlan *plan);
+extern const char *identity_advisor_parent_problem(const TablePlan *plan);
 extern char *identity_advisor_hint(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule,
 								   const Problem *problem);
 

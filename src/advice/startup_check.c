@@ -11,6 +11,7 @@
 #include "advice/startup_check.h"
 #include "base/compat.h"
 #include "plan/rule_plan_cache.h"
+#include "rules/rule_link.h"
 
 /* A schema of keyless tables should not flood the log at each connection. */
 #define MAX_WARNINGS 20
@@ -69,6 +70,28 @@ check_plan(const PlanEnv *env, const TablePlan *plan, int *nproblems)
 	}
 }
 
+/* Warns of each parent whose identity is too poor for its map to be rewound. */
+static void
+check_parents(const PlanEnv *env, int *nproblems)
+{
+	ListCell *cell;
+
+	foreach (cell, ruleset_parent_leaves(env->rules))
+	{
+		const TablePlan *plan = table_plan_compile(env, rel_require(lfirst_oid(cell)), NIL);
+		const char *problem = identity_advisor_parent_problem(plan);
+
+		CHECK_FOR_INTERRUPTS();
+		if (problem != NULL && ++*nproblems <= MAX_WARNINGS)
+			ereport(WARNING,
+					errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+					errmsg("an UPDATE or DELETE on table \"%s\" can leave other tables stale: %s",
+						   rel_label(plan->leaf),
+						   problem),
+					errhint("Run the fix that filterdecode.check() gives."));
+	}
+}
+
 /*
  * Checks the tables that the options ask for.  A rule that does not fit its
  * table is an error, and a poor identity a warning.
@@ -88,6 +111,7 @@ startup_check_tables(const PlanEnv *env)
 			check_plan(env, plan, &nproblems);
 		table_plan_free(env, plan);
 	}
+	check_parents(env, &nproblems);
 	if (nproblems > MAX_WARNINGS)
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

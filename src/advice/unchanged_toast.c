@@ -53,8 +53,7 @@ losable_columns(Oid relid, const ReplicaIdentity *identity)
 ToastRisk
 unchanged_toast_risk(const RulePlan *rule, const ReplicaIdentity *identity)
 {
-	const CompiledExpr *predicate = rule->filter.predicates[ACTION_UPDATE];
-	const Bitmapset *filtered = predicate ? predicate->inputs : NULL;
+	const Bitmapset *filtered = rowfilter_inputs(&rule->filter, ACTION_UPDATE);
 	bool rows_can_move = !bms_is_empty(filtered) || rule->filter.route != NULL;
 	ToastRisk risk = {0};
 	Bitmapset *losable;

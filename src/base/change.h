@@ -6,8 +6,19 @@
 #define FILTERDECODE_CHANGE_H
 
 #include "executor/tuptable.h"
+#include "nodes/bitmapset.h"
 
 #include "base/event.h"
+
+/* What the parents of a change's rows say of them; see send_linked.c. */
+typedef struct LinkVerdict
+{
+	bool admits_old;
+	bool admits_new;
+	bool keeps_route;
+	Cell old_route;
+	Cell new_route;
+} LinkVerdict;
 
 /* Rows are in the leaf's layout, and deformed only as far as they are read. */
 typedef struct Change
@@ -22,6 +33,7 @@ typedef struct Change
 	 * that was taken from the old row.
 	 */
 	const CellState *toast;
+	const LinkVerdict *link; /* only, and always, for a table whose rules have a link */
 	bool resync;
 	bool retraction; /* takes back an insert of the same resync */
 } Change;
@@ -31,6 +43,16 @@ static inline TupleTableSlot *
 change_identity_row(const Change *change)
 {
 	return change->old_row ? change->old_row : change->new_row;
+}
+
+/* Does the new row have only a TOAST pointer for any of these columns? */
+static inline bool
+change_lacks_any(const Change *change, const Bitmapset *attnums)
+{
+	for (int attnum = -1; change->toast && (attnum = bms_next_member(attnums, attnum)) >= 0;)
+		if (change->toast[attnum - 1] == CELL_UNKNOWN)
+			return true;
+	return false;
 }
 
 #endif

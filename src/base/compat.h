@@ -7,6 +7,7 @@
 
 #include "access/attmap.h"
 #include "access/xlogreader.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_publication.h"
 #include "parser/parse_node.h"
@@ -121,6 +122,26 @@ compat_column_is_virtual(Form_pg_attribute column)
 	return false;
 #endif
 }
+
+/* Is it a temporal foreign key, whose last column is a range that others must cover? */
+static inline bool
+compat_constraint_has_period(Form_pg_constraint constraint)
+{
+#if PG_VERSION_NUM >= 180000
+	return constraint->conperiod;
+#else
+	return false;
+#endif
+}
+
+/* Identifies a relation's file, as WAL records do. */
+#if PG_VERSION_NUM >= 160000
+typedef RelFileLocator CompatFile;
+#define compat_relation_file(relation) ((relation)->rd_locator)
+#else
+typedef RelFileNode CompatFile;
+#define compat_relation_file(relation) ((relation)->rd_node)
+#endif
 
 /* Does the publication ask for stored generated columns? */
 static inline bool

@@ -127,6 +127,7 @@ typedef enum StaleCause
 	STALE_DEFAULT, /* a new one has a value in the old rows */
 	STALE_DROP,
 	STALE_OVERLAP, /* the rule changed while the transaction was open */
+	STALE_PARENT, /* a row that its rows belong to has moved, or is not known */
 	STALE_PARTITION,
 	STALE_RENAME,
 	STALE_RESYNC, /* one could not be delivered */
@@ -142,6 +143,7 @@ static const char *const stale_cause_names[] = {
 	"default",
 	"drop",
 	"overlap",
+	"parent",
 	"partition",
 	"rename",
 	"resync",

@@ -53,6 +53,9 @@ typedef struct Options
 	char *row_filter;
 	char *route_by;
 	char *masks;
+	char *root;
+	char *via;
+	char *shared_tables;
 	int actions; /* ACTION_BITs: those asked for that the format has events for */
 	pg_tz *time_zone; /* for expressions; NULL if not given, which means UTC */
 
@@ -68,6 +71,7 @@ typedef struct Options
 	bool include_schema;
 	bool prefilter;
 	bool read_ahead;
+	int related_memory; /* in kB */
 	int on_error; /* OnError */
 	int origin; /* OriginFilter */
 	int values; /* ValueStyle */

@@ -130,6 +130,8 @@ define(SideBuilder *builder, const RulePlan *rule)
 
 	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
 		enter_input_types(builder, &definition->filters[action]);
+	for (int i = 0; i < definition->nhops; i++)
+		enter_input_types(builder, &definition->hops[i]);
 	enter_input_types(builder, &definition->route);
 	for (int i = 0; i < definition->visible.count; i++)
 	{

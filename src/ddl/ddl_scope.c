@@ -302,6 +302,12 @@ add_relation(ScopeBuilder *builder, const RelationHistory *history)
 
 	if (history->changed)
 		add_changed(builder, history);
+
+	/* Any table can be on the paths of others. */
+	if (ruleset_has_links(builder->env->rules) &&
+		(history->changed || history->kind == RELKIND_VIEW ||
+		 (builder->txn->notes.changed & CHANGED_CONSTRAINTS)))
+		builder->all_tables = true;
 	if (history->kind == RELKIND_VIEW && builder->env->rules->views)
 		scope->views = lappend_oid(scope->views, history->relid);
 	if (!is_table && history->changed)

@@ -53,6 +53,8 @@ objects_in_cache(int cache)
 	{
 		case TYPENAMENSP:
 			return 0;
+		case CONSTROID:
+			return CHANGED_CONSTRAINTS;
 		case FOREIGNSERVEROID:
 			return CHANGED_FEEDS;
 		case NAMESPACEOID:

@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
 #include "ddl/definition.h"
@@ -114,24 +115,43 @@ find_inputs(Node *node, void *arg)
 	return false;
 }
 
-/* The formula of a compiled expression, which may be NULL. */
+/* The formula of a planned expression, or of a list of them. */
 static Formula
-formula_of(const CompiledExpr *compiled)
+formula_of_planned(Expr *planned, const pg_tz *time_zone)
 {
 	Formula formula = {0};
 	InputSearch search = {&formula};
 
-	if (compiled == NULL)
-		return formula;
-
 	/* The mutator shares constants' values with the plan, which is soon freed. */
-	formula.expr = copyObject(normalize((Node *) compiled->planned, NULL));
-	(void) find_inputs((Node *) compiled->planned, &search);
+	formula.expr = copyObject(normalize((Node *) planned, NULL));
+	(void) find_inputs((Node *) planned, &search);
 	formula.unprinted = bms_difference(search.seen, search.printed);
-	formula.functions = function_fingerprint(compiled->planned);
-	formula.time_zone = compiled->scope.time_zone;
-	formula.may_use_key = rule_plan_calls_extension((Node *) compiled->planned, NULL);
+	formula.functions = function_fingerprint(planned);
+	formula.time_zone = time_zone;
+	formula.may_use_key = rule_plan_calls_extension((Node *) planned, NULL);
 	return formula;
+}
+
+/* The formula of a compiled expression, which may be NULL. */
+static Formula
+formula_of(const CompiledExpr *compiled)
+{
+	return compiled ? formula_of_planned(compiled->planned, compiled->scope.time_zone)
+					: (Formula){0};
+}
+
+/* Fills in the link.  Its conditions read the time zone if they have a stable function. */
+static void
+define_link(Definition *definition, const RowFilter *filter)
+{
+	ListCell *cell;
+
+	definition->nhops = list_length(filter->link_signature);
+	definition->hops = palloc(definition->nhops * sizeof(Formula));
+	foreach (cell, filter->link_signature)
+		definition->hops[foreach_current_index(cell)] =
+			formula_of_planned(lfirst(cell),
+							   contain_mutable_functions(lfirst(cell)) ? filter->time_zone : NULL);
 }
 
 /* Fills in the filters and the route. */
@@ -173,6 +193,7 @@ definition_of_rule(const RulePlan *rule)
 
 	definition->actions = rule->actions;
 	define_filters(definition, rule);
+	define_link(definition, &rule->filter);
 	definition->visible = partition_visible_columns(rule);
 	definition->columns = palloc(shape->ncolumns * sizeof(OutputColumn));
 	for (int i = 0; i < shape->ncolumns; i++)

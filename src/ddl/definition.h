@@ -34,6 +34,8 @@ typedef struct Definition
 	int actions;
 	Formula filters[NUM_ROW_ACTIONS];
 	List *planned_filters; /* the distinct ones; NULL admits every row */
+	int nhops; /* 0 without a link */
+	Formula *hops; /* for each table on its path, what is read there */
 	Formula route;
 	AttrNumber route_attnum; /* if it is a column as it is */
 	Oid route_type;

@@ -83,6 +83,17 @@ types_differ(const Comparison *comparison, const Formula *before, const Formula 
 	return false;
 }
 
+/* Do two definitions' links, if any, lead the same way under the same conditions? */
+static bool
+hops_equal(const Comparison *comparison, const Definition *before, const Definition *after)
+{
+	for (int i = 0; i < Min(before->nhops, after->nhops); i++)
+		if (!formulas_equal(comparison, &before->hops[i], &after->hops[i]) ||
+			types_differ(comparison, &before->hops[i], &after->hops[i]))
+			return false;
+	return before->nhops == after->nhops;
+}
+
 /* Compares which rows are sent, and where. */
 static Staleness
 diff_selection(const Comparison *comparison, const Definition *before, const Definition *after)
@@ -94,6 +105,8 @@ diff_selection(const Comparison *comparison, const Definition *before, const Def
 		if (types_differ(comparison, &before->filters[action], &after->filters[action]))
 			return (Staleness){STALE_TYPE, "a type that its filter reads has changed"};
 	}
+	if (!hops_equal(comparison, before, after))
+		return (Staleness){STALE_RULE, "its path has changed"};
 	if (!formulas_equal(comparison, &before->route, &after->route) ||
 		types_differ(comparison, &before->route, &after->route))
 		return (Staleness){STALE_RULE, "its routes have changed"};

@@ -368,9 +368,7 @@ refuse_node(const SafetyContext *context, Node *node)
 				   "Stream the rows, and aggregate them in the copy.");
 			break;
 		case T_SubLink:
-			refuse(context,
-				   "a subquery",
-				   "List the values, or store what it looks up in a column of the table.");
+			refuse(context, "a subquery", SUBQUERY_HINT);
 			break;
 		case T_SQLValueFunction:
 			refuse(context,

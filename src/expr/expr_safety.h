@@ -8,6 +8,9 @@
 #include "nodes/parsenodes.h"
 #include "parser/parse_node.h"
 
+#define SUBQUERY_HINT                                                                              \
+	"Only a query can have one, along a foreign key: WHERE ... AND order_id IN (SELECT id FROM orders WHERE ...)."
+
 /* What a safe expression needs from its surroundings; see eval_scope.c. */
 typedef struct ExprNeeds
 {

@@ -56,11 +56,15 @@ part(List *memory, const char *name)
 	return "";
 }
 
+/* The parts for the TableSets of link_set_names(). */
+static const char *const link_parts[] = {"linked", "shared"};
+
 /* Returns the memory of rules that have been checked against the present catalogs. */
 List *
 feed_memory_export(RuleSet *rules)
 {
 	List *memory = add_part(NIL, "database", database_identity());
+	ListCell *cell;
 
 	memory = add_part(memory, "cluster", cluster_identity());
 	memory = add_part(memory, "bindings", name_bindings_export(rules->parse_env->bindings));
@@ -75,6 +79,10 @@ feed_memory_export(RuleSet *rules)
 		memory = add_part(memory, "excluded", table_set_export(rules->excluded, KNOWN_TABLES));
 		memory = add_part(memory, "schemas", table_set_export(rules->excluded, KNOWN_SCHEMAS));
 	}
+	foreach (cell, link_set_names(rules->links))
+		memory = add_part(memory,
+						  link_parts[foreach_current_index(cell)],
+						  table_set_export(lfirst(cell), KNOWN_TABLES));
 	if (rules->masks)
 		memory = add_part(memory, "masked", mask_set_export(rules->masks));
 	return memory;
@@ -84,6 +92,8 @@ feed_memory_export(RuleSet *rules)
 void
 feed_memory_import(RuleSet *rules, List *memory)
 {
+	ListCell *cell;
+
 	if (strcmp(part(memory, "database"), database_identity()) != 0)
 		return;
 
@@ -96,6 +106,10 @@ feed_memory_import(RuleSet *rules, List *memory)
 		table_set_import(rules->excluded, KNOWN_TABLES, part(memory, "excluded"));
 	if (rules->excluded && strcmp(part(memory, "cluster"), cluster_identity()) == 0)
 		table_set_import(rules->excluded, KNOWN_SCHEMAS, part(memory, "schemas"));
+	foreach (cell, link_set_names(rules->links))
+		table_set_import(lfirst(cell),
+						 KNOWN_TABLES,
+						 part(memory, link_parts[foreach_current_index(cell)]));
 	if (rules->masks)
 		mask_set_import(rules->masks, part(memory, "masked"));
 }

@@ -85,6 +85,9 @@ static const struct
 	/* A feed is a foreign server. */
 	{FOREIGNSERVEROID, REACH_ALL},
 
+	/* Only the listener hears of these, and it outdates all plans if a path may have changed. */
+	{CONSTROID, 0},
+
 	{NAMESPACEOID, REACH_ALL},
 	{PUBLICATIONOID, REACH_ALL},
 	{PUBLICATIONRELMAP, REACH_ALL},

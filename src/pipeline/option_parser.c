@@ -37,6 +37,7 @@ typedef struct OptionParser
 static void read_actions(const char *name, const char *value, void *field);
 static void read_batch(const char *name, const char *value, void *field);
 static void read_format(const char *name, const char *value, void *field);
+static void read_memory(const char *name, const char *value, void *field);
 static void read_time_zone(const char *name, const char *value, void *field);
 
 /* In the order of the enums in options.h. */
@@ -71,6 +72,14 @@ static const OptionSpec common_specs[] = {
 	 .owner = FOR_BOTH, .read = read_actions, .default_value = "insert, update, delete, truncate"},
 	{OPTION("route-by", route_by, OPTION_RULE, "Column whose value labels each row event."),
 	 .owner = FOR_FEED, .needs = FORMAT_ROUTES},
+	{OPTION("root", root, OPTION_RULE, "Table whose rows those of all others follow."),
+	 .owner = FOR_FEED},
+	{OPTION("via", via, OPTION_RULE, "Links that paths to the root take."),
+	 .owner = FOR_FEED},
+	{OPTION("shared-tables", shared_tables, OPTION_RULE, "Tables that are sent whole, on no route."),
+	 .owner = FOR_FEED},
+	{OPTION("related-memory", related_memory, OPTION_CUSTOM, "Memory for the keys of parent tables."),
+	 .read = read_memory, .default_value = "1GB"},
 	{OPTION("time-zone", time_zone, OPTION_CUSTOM, "Time zone in which expressions are evaluated."),
 	 .owner = FOR_FEED, .read = read_time_zone},
 	{OPTION("auto-identity", auto_identity, OPTION_BOOLEAN, "Gives new tables a replica identity."),
@@ -152,6 +161,20 @@ read_format(const char *name, const char *value, void *field)
 		names[i] = formats[i]->name;
 	*(const Format **) field =
 		formats[option_parse_choice(name, option_require_text(name, value), names)];
+}
+
+/* Reads an amount of memory, as the server's settings have it, into kB. */
+static void
+read_memory(const char *name, const char *value, void *field)
+{
+	int *kilobytes = field;
+
+	if (!parse_int(option_require_text(name, value), kilobytes, GUC_UNIT_KB, NULL) ||
+		*kilobytes <= 0)
+		option_reject_value(ERRCODE_INVALID_PARAMETER_VALUE,
+							name,
+							value,
+							"Give a size such as 4GB.");
 }
 
 /* Reads the name of a time zone into a pg_tz pointer. */

@@ -17,6 +17,7 @@ typedef struct OutputState
 	MemoryContext context;
 	MemoryContext rule_context; /* reset between the rules of one row */
 	HTAB *sent_types; /* see send_type.c; NULL until one is sent */
+	struct RelatedMaps *related; /* NULL for rows that do not come from the WAL */
 	StreamStats *stats; /* NULL for rows that do not come from the WAL */
 	bool row_is_accounted; /* the change in hand has given an event or been rejected */
 

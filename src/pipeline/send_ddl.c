@@ -12,6 +12,7 @@
 
 #include "base/hash_table.h"
 #include "pipeline/send_ddl.h"
+#include "pipeline/send_linked.h"
 #include "pipeline/send_row.h"
 #include "pipeline/send_type.h"
 
@@ -240,6 +241,8 @@ send_rewritten_rows(OutputState *output, const TablePlan *plan, const Reload *re
 	for (int64 i = 0; i < rewrite->nrows; i++)
 	{
 		change.new_row = ExecStoreHeapTuple(rewrite_spool_take(txn->spool), plan->new_slot, false);
+		if (plan->is_linked)
+			change.link = send_linked_verdict(output, plan, change.new_row);
 		if (by_all_rules)
 			send_row(output, plan, &change);
 		foreach (cell, rules)

@@ -40,8 +40,10 @@ rule_plan_identity_needs(const Options *options, const RulePlan *rule, int actio
 
 	actions &= rule->actions;
 	for (Action action = ACTION_UPDATE; action <= ACTION_DELETE && !options->upsert; action++)
-		if ((actions & ACTION_BIT(action)) && rule->filter.predicates[action] != NULL)
-			needs.filter = bms_union(needs.filter, rule->filter.predicates[action]->inputs);
+		if (actions & ACTION_BIT(action))
+			needs.filter = bms_union(needs.filter, rowfilter_inputs(&rule->filter, action));
+	if (rule->filter.is_routed_by_link)
+		needs.route = rule->filter.link_columns;
 	return needs;
 }
 
@@ -179,6 +181,12 @@ compile_rule(void *arg)
 				errhint("Use a slot for each, or format \"json\"."));
 
 	rule_resolve(env->rules, state->match, state->leaf, rule);
+	if (state->is_one_of_many && rule->link != NULL && state->match->step == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("table \"%s\" has both a query with a subquery and a view",
+					   rel_label(state->match->leaf)),
+				errhint("Use a slot for each."));
 	state->blames_reader = true;
 	rule_resolve_narrowing(env->rules, state->match, state->leaf, rule);
 	state->blames_reader = false;
@@ -192,7 +200,7 @@ compile_rule(void *arg)
 
 	replident_describe(state->identity, rule, &plan->shape);
 	check_identity(env->options, state->identity, plan);
-	plan->shape.route_type = exprType((Node *) rule->route);
+	plan->shape.route_type = exprType((Node *) rule_final_route(rule));
 	plan->shape.needs_types = env->options->include_schema;
 	state->blames_reader = true;
 	format->prepare(env->formatter, &plan->shape);

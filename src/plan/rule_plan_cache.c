@@ -82,7 +82,7 @@ append_attnums(StringInfo key, List *attnums)
 }
 
 /*
- * Describes as text the leaf's columns, identity, partition keys, publications and masks.
+ * Describes as text the leaf's columns, identity, partition keys, path, publications and masks.
  * Returns NULL if it has a virtual column, whose expression may be its own.
  */
 static char *
@@ -119,6 +119,8 @@ layout_key(MaskSet *masks, const RuleMatch *match, Relation leaf, const ReplicaI
 		appendStringInfoString(&key,
 							   bmsToString(
 								   replident_partition_columns(lfirst_oid(cell), identity->relid)));
+	if (match->is_shared || match->step != NULL)
+		appendStringInfo(&key, "/%u", match->step ? match->step->table : InvalidOid);
 	if (match->coverage != NULL)
 		publication_append_key(&key, match->coverage);
 	if (masks != NULL)
@@ -204,7 +206,8 @@ rule_plan_cache_get(const PlanEnv *env, List *matches, Relation leaf,
 	RulePlan **plans = palloc(list_length(matches) * sizeof(RulePlan *));
 	List *ancestors = rel_ancestors(identity->relid);
 	bool has_many = list_length(matches) > 1;
-	bool shares = has_many ? (env->options->features & FORMAT_MANY_RULES) != 0 : ancestors != NIL;
+	bool shares = has_many ? (env->options->features & FORMAT_MANY_RULES) != 0
+						   : ancestors != NIL && matches != NIL;
 	char *key =
 		shares ? layout_key(env->rules->masks, linitial(matches), leaf, identity, ancestors) : NULL;
 	Layout *layout = NULL;
@@ -223,7 +226,8 @@ rule_plan_cache_get(const PlanEnv *env, List *matches, Relation leaf,
 		CHECK_FOR_INTERRUPTS();
 
 		/* An error may name the leaf that it was raised for. */
-		if (plan == NULL || plan->compile_error != NULL)
+		if (plan == NULL || plan->compile_error != NULL ||
+			(has_many && match->step == NULL && plan->rule->link != NULL))
 			plan = rule_plan_compile(env, match, leaf, identity, has_many);
 		else if (match->rule.under_own_name && ancestors != NIL)
 			plan = rule_plan_rename(env, plan, match);

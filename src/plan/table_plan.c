@@ -9,6 +9,7 @@
 
 #include "plan/rule_plan_cache.h"
 #include "plan/table_plan.h"
+#include "rules/rule_link.h"
 
 /*
  * The actions for which a rule has something to say even of rows that fail its
@@ -38,6 +39,7 @@ combine_rules(TablePlan *plan)
 		const RulePlan *rule = plan->rules[i];
 
 		plan->actions |= rule->actions;
+		plan->is_linked |= rule->filter.link_columns != NULL;
 		plan->unindexed_actions |= actions_regardless_of_filter(rule);
 		widest = Max(widest, rule->columns.count);
 		keys[i] = rule->index_keys;
@@ -71,6 +73,8 @@ table_plan_compile(const PlanEnv *env, const RelationName *table, List *matches)
 	plan->old_slot = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
 	plan->new_slot = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
 	combine_rules(plan);
+	if (env->purpose == PLAN_FOR_STREAM)
+		plan->parent_columns = rule_link_parent_columns(env->rules, table->relid);
 	RelationClose(leaf);
 	return plan;
 }

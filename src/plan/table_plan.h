@@ -13,6 +13,8 @@ typedef struct TablePlan
 	RelationName *leaf;
 	ReplicaIdentity *identity;
 	int actions; /* of all its rules */
+	bool is_linked; /* they have a link, which is the same for all */
+	Bitmapset *parent_columns; /* that other tables' paths read; only for a stream */
 	int nrules;
 	RulePlan **rules;
 	FilterIndex *filter_index; /* or NULL */

@@ -15,6 +15,7 @@
 #include "lookup/concurrent_abort.h"
 #include "plan/rule_plan_cache.h"
 #include "plan/table_plan_cache.h"
+#include "rules/rule_link.h"
 
 typedef struct PlanCacheEntry
 {
@@ -129,6 +130,7 @@ start_afresh(TablePlanCache *cache)
 	rule_plan_cache_reset(cache->env->rule_plans);
 	inval_start_recording(cache->queue, InvalidOid);
 	ruleset_reload(cache->env->rules);
+	(void) rule_link_use(cache->env->rules);
 	inval_stop_recording(cache->queue);
 	concurrent_abort_resume(xid);
 	cache->view_changes = 0;

@@ -22,6 +22,7 @@
 #include "base/compat.h"
 #include "base/side_effect.h"
 #include "prefilter/screen_cache.h"
+#include "rules/rule_link.h"
 
 /* A look-up costs about as much as the replay of this many records, which we wait for. */
 #define MIN_PATIENCE 8
@@ -148,6 +149,11 @@ make_screen(ScreenCache *cache, WalFile file)
 		return NULL;
 
 	plan = class.relkind == RELKIND_RELATION ? plan_cache_get(stream->plans, relid) : NULL;
+
+	/* The maps need every row of a parent, and a linked row's verdict needs the maps. */
+	if ((plan != NULL && plan->is_linked) ||
+		rule_link_parent_columns(stream->output->env.rules, relid) != NULL)
+		return NULL;
 	if (plan != NULL)
 		cache->most_rules = Max(cache->most_rules, plan->nrules);
 	MemoryContextSwitchTo(cache->context);

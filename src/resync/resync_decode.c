@@ -8,12 +8,19 @@
  *
  * A copy that could not be emptied was reported stale instead, and must get no
  * rows, since it may have them already.
+ *
+ * Under links, a row goes where its parent is at the commit.  One that was deleted
+ * before its parent moved would reach the new tenant, and be retracted only then.  So
+ * the chunks wait for the last one, and a retraction cancels its row unsent.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "pipeline/send_linked.h"
 #include "pipeline/send_row.h"
 #include "pipeline/send_truncate.h"
 #include "resync/resync_decode.h"
@@ -27,6 +34,10 @@ struct ResyncDecoder
 	DdlTracker *ddl;
 	ResyncSpool *spool;
 	MemoryContext chunk_context; /* for what must outlast one row of a chunk */
+
+	/* Only under links, until the last chunk has been sent. */
+	RowBag *retractions;
+	List *routes; /* TableRoutes, if only one is resynced */
 };
 
 /* Creates a decoder that lasts as long as the current memory context. */
@@ -69,6 +80,46 @@ report_progress(ResyncDecoder *decoder)
 	OutputPluginUpdateProgress(decoder->ctx, false);
 }
 
+/* All columns of a table. */
+static Bitmapset *
+all_columns(const TablePlan *plan)
+{
+	return bms_add_range(NULL, 1, plan->new_slot->tts_tupleDescriptor->natts);
+}
+
+/* Is a linked row on the one route that is being resynced?  The writer could not tell. */
+static bool
+is_on_route(const ResyncDecoder *decoder, const TablePlan *plan, Cell route)
+{
+	ListCell *cell;
+
+	foreach (cell, decoder->routes)
+	{
+		const TableRoute *wanted = lfirst(cell);
+
+		if (wanted->relid != plan->leaf->relid || wanted->value.state != route.state)
+			continue;
+		return route.state == CELL_NULL || datum_image_eq(route.value,
+														  wanted->value.value,
+														  get_typbyval(wanted->type),
+														  get_typlen(wanted->type));
+	}
+	return false;
+}
+
+/* Looks up a row's parent, if it has one.  Returns false if the row is not to be sent. */
+static bool
+prepare_row(ResyncDecoder *decoder, const TablePlan *plan, const ResyncChunk *chunk, Change *change)
+{
+	if (decoder->retractions != NULL &&
+		row_bag_take(decoder->retractions, chunk->leaf, change->new_row, all_columns(plan)) != NULL)
+		return false;
+	if (!plan->is_linked)
+		return true;
+	change->link = send_linked_verdict(decoder->output, plan, change->new_row);
+	return !chunk->is_of_route || is_on_route(decoder, plan, change->link->new_route);
+}
+
 /* Sends a chunk's rows or retractions, under each rule whose copy was emptied. */
 static void
 send_rows(ResyncDecoder *decoder, const TablePlan *plan, ResyncChunk *chunk)
@@ -90,15 +141,30 @@ send_rows(ResyncDecoder *decoder, const TablePlan *plan, ResyncChunk *chunk)
 	previous = MemoryContextSwitchTo(output->env.row_context);
 	while (emptied != NIL && resync_chunk_next_row(chunk, &row))
 	{
+		bool is_sent;
+
 		change.new_row = ExecStoreHeapTuple(&row, plan->new_slot, false);
-		if (list_length(emptied) == plan->nrules)
+		is_sent = prepare_row(decoder, plan, chunk, &change);
+		if (is_sent && list_length(emptied) == plan->nrules)
 			send_row(output, plan, &change);
-		else
+		else if (is_sent)
 			foreach (cell, emptied)
 				send_row_by_rule(output, plan, lfirst(cell), &change);
 		MemoryContextReset(output->env.row_context);
 		report_progress(decoder);
 	}
+	MemoryContextSwitchTo(previous);
+}
+
+/* Keeps the TableRoutes of a resync of one route, for as long as its retractions. */
+static void
+keep_routes(ResyncDecoder *decoder, const ResyncChunk *chunk)
+{
+	MemoryContext previous = MemoryContextSwitchTo(decoder->retractions->keys->context);
+	ResyncChunk copy = *chunk;
+
+	copy.payload = memcpy(palloc(chunk->size), chunk->payload, chunk->size);
+	(void) resync_chunk_tables(&copy, &decoder->routes);
 	MemoryContextSwitchTo(previous);
 }
 
@@ -109,6 +175,9 @@ send_tables(ResyncDecoder *decoder, const ResyncChunk *chunk)
 	Truncation truncation = {.resync = true};
 	List *relids = resync_chunk_tables(chunk, &truncation.routes);
 	ListCell *cell;
+
+	if (decoder->retractions != NULL)
+		keep_routes(decoder, chunk);
 
 	/* If the rules change before the commit, the earlier rows were sent under the old ones. */
 	foreach (cell, decoder->ddl->current != NULL ? relids : NIL)
@@ -152,13 +221,49 @@ send_spooled_chunks(ResyncDecoder *decoder)
 	}
 }
 
+/* Keeps a chunk's retractions, to cancel their rows. */
+static void
+keep_retractions(ResyncDecoder *decoder, ResyncChunk *chunk)
+{
+	const TablePlan *plan = plan_cache_get(decoder->plans, chunk->leaf);
+	HeapTupleData row;
+
+	while (plan != NULL && resync_chunk_next_row(chunk, &row))
+		(void) row_bag_add(decoder->retractions,
+						   chunk->leaf,
+						   ExecStoreHeapTuple(&row, plan->new_slot, false),
+						   all_columns(plan));
+}
+
+/* Spools a chunk of a resync under links, and at its last sends all that is not retracted. */
+static void
+spool_chunk_under_links(ResyncDecoder *decoder, ResyncChunk *chunk)
+{
+	if (decoder->retractions == NULL)
+		decoder->retractions = row_bag_create(&decoder->output->related->set->budget);
+	if (chunk->kind == CHUNK_RETRACTIONS)
+		keep_retractions(decoder, chunk);
+	else if (chunk->kind != CHUNK_END)
+		resync_spool_put(decoder->spool, decoder->output->subtransaction, chunk);
+	else
+	{
+		send_spooled_chunks(decoder);
+		row_bag_free(decoder->retractions);
+		decoder->retractions = NULL;
+		decoder->routes = NIL;
+	}
+}
+
 /* Sends a chunk now, or spools it if the consumer would apply it before the commit. */
 static void
 send_or_spool_chunk(ResyncDecoder *decoder, ResyncChunk *chunk)
 {
 	const OutputState *output = decoder->output;
 
-	if (!output->in_progress || !output->formatter->applied_before_commit)
+	if (!output->in_progress &&
+		(decoder->retractions != NULL || ruleset_has_links(output->env.rules)))
+		spool_chunk_under_links(decoder, chunk);
+	else if (!output->in_progress || !output->formatter->applied_before_commit)
 		send_chunk(decoder, chunk);
 	else if (chunk->kind != CHUNK_END)
 		resync_spool_put(decoder->spool, output->subtransaction, chunk);

@@ -5,6 +5,8 @@
  * Without a feed, only the reader knows the rules, so every row has to go through
  * the WAL.  With one, we build the plans that the reader will, and leave out the
  * rows that they would drop.  The reader still judges those that remain.
+ *
+ * A link is left to the reader, since a parent can move before the resync commits.
  */
 #include "postgres.h"
 
@@ -139,7 +141,7 @@ read_route(const ResyncFeed *feed, const TablePlan *plan)
 
 	for (int i = 0; i < plan->nrules && expr == NULL; i++)
 		if (plan->rules[i]->actions != 0)
-			expr = (Node *) plan->rules[i]->rule->route;
+			expr = (Node *) rule_final_route(plan->rules[i]->rule);
 	if (expr == NULL)
 		return route;
 
@@ -217,7 +219,7 @@ judge_row(void *arg)
 	rowfilter_judge(filter, judgement->change, &verdict);
 	judgement->admits =
 		verdict.writes &&
-		(!judgement->feed->is_of_route ||
+		(!judgement->feed->is_of_route || filter->is_routed_by_link ||
 		 (filter->route != NULL &&
 		  expr_same_result(filter->route, verdict.new_route, judgement->feed->route.value)));
 }
@@ -244,7 +246,7 @@ bool
 resync_feed_admits(ResyncFeed *feed, Oid leaf, HeapTuple row)
 {
 	MemoryContext row_context = feed->output->env.row_context;
-	Change change = {.action = ACTION_INSERT};
+	Change change = {.action = ACTION_INSERT, .link = &(LinkVerdict){.admits_new = true}};
 	MemoryContext previous;
 	bool admits = false;
 	const int *found;

@@ -20,6 +20,7 @@ typedef struct Scanner
 	const char *option;
 	const char *text;
 	const char *next;
+	bool has_arrows; /* it is option "via" */
 } Scanner;
 
 /* Raises a syntax error at the next character. */
@@ -32,8 +33,11 @@ refuse_syntax(const Scanner *scanner)
 		errmsg("invalid name in option \"%s\" at character %d",
 			   scanner->option,
 			   pg_mbstrlen_with_len(scanner->text, (int) (scanner->next - scanner->text)) + 1),
-		errhint(
-			"Write name, schema.name, schema.* or *.name, with commas between them and double quotes as in SQL."));
+		scanner->has_arrows
+			? errhint(
+				  "Write table.column, a constraint's name or child.column -> parent.column, with commas between them and double quotes as in SQL.")
+			: errhint(
+				  "Write name, schema.name, schema.* or *.name, with commas between them and double quotes as in SQL."));
 }
 
 /* Skips white space. */
@@ -99,7 +103,8 @@ scan_part(Scanner *scanner)
 		return scan_quoted(scanner);
 
 	start = scanner->next;
-	while (is_unquoted_char(*scanner->next))
+	while (is_unquoted_char(*scanner->next) &&
+		   !(scanner->has_arrows && strncmp(scanner->next, "->", 2) == 0))
 		scanner->next++;
 	if (scanner->next == start)
 		refuse_syntax(scanner);
@@ -151,6 +156,62 @@ name_patterns_parse(const char *option, const char *text)
 	if (*scanner.next != '\0')
 		refuse_syntax(&scanner);
 	return patterns;
+}
+
+/* Reads [[schema.]table.]column. */
+static ViaColumn
+scan_column(Scanner *scanner)
+{
+	ViaColumn name = {0};
+
+	do
+	{
+		if (name.table.schema != NULL)
+			refuse_syntax(scanner);
+		name = (ViaColumn){{name.table.name, name.column}, scan_part(scanner)};
+	} while (accept_char(scanner, '.'));
+	return name;
+}
+
+/* Reads one item of option "via". */
+static ViaItem *
+scan_via_item(Scanner *scanner)
+{
+	ViaItem *item = palloc0(sizeof(ViaItem));
+	const char *start;
+
+	skip_spaces(scanner);
+	start = scanner->next;
+	item->child = scan_column(scanner);
+	if (item->child.table.name == NULL)
+		item->constraint = item->child.column;
+	else if (strncmp(scanner->next, "->", 2) == 0)
+	{
+		scanner->next += 2;
+		item->parent = scan_column(scanner);
+		if (item->parent.table.name == NULL)
+			refuse_syntax(scanner);
+	}
+	item->text = pnstrdup(start, scanner->next - start);
+	return item;
+}
+
+/* Parses option "via" into a list of ViaItem. */
+List *
+via_items_parse(const char *text)
+{
+	Scanner scanner = {"via", text, text, true};
+	List *items = NIL;
+
+	do
+	{
+		items = lappend(items, scan_via_item(&scanner));
+		rule_check_count(list_length(items));
+	} while (accept_char(&scanner, ','));
+
+	if (*scanner.next != '\0')
+		refuse_syntax(&scanner);
+	return items;
 }
 
 /* Parses an option into a list of strings, for objects that are in no schema. */

@@ -20,6 +20,22 @@ typedef struct NamePattern
 	bool only; /* leave out descendants */
 } NamePattern;
 
+typedef struct ViaColumn
+{
+	NamePattern table;
+	const char *column;
+} ViaColumn;
+
+/* An item of option "via": a constraint's name, a column, or a link between two. */
+typedef struct ViaItem
+{
+	const char *text; /* as written */
+	const char *constraint; /* or NULL */
+	ViaColumn child;
+	ViaColumn parent; /* its column is NULL unless the item declares a link */
+	Oid owner; /* the table that it was last seen to name */
+} ViaItem;
+
 /* What a pattern that matches nothing may have meant. */
 typedef struct NearMiss
 {
@@ -28,6 +44,7 @@ typedef struct NearMiss
 } NearMiss;
 
 extern List *name_patterns_parse(const char *option, const char *text);
+extern List *via_items_parse(const char *text);
 extern List *identifier_list_parse(const char *option, const char *text);
 extern bool name_pattern_has_wildcard(const NamePattern *pattern);
 extern const char *name_pattern_schema(const NamePattern *pattern);

@@ -82,10 +82,30 @@ rule_filter(const Rule *rule, Action action)
 {
 	Node *filter = make_and_qual((Node *) rule->published[action], (Node *) rule->row_filter);
 
+	filter = make_and_qual(filter, (Node *) rule->path_filter);
 	filter = make_and_qual(filter, (Node *) rule->selection);
 
 	/* Last, so that no row outside the feed can make it raise an error. */
 	return (Expr *) make_and_qual(filter, (Node *) rule->narrowing);
+}
+
+/* The same as SQL, and with the rule's path in full, where the stream may do with less. */
+const char *
+rule_deparse_filter(const Rule *rule, const RelationName *leaf, Action action)
+{
+	Rule own = *rule;
+	Expr *filter;
+
+	own.path_filter = NULL;
+	filter = rule_filter(&own, action);
+	return link_deparse_where(rule->path, filter, leaf);
+}
+
+/* What gives a rule's rows their route, on whichever table; NULL if they have none. */
+Expr *
+rule_final_route(const Rule *rule)
+{
+	return rule->link ? link_final_route(rule->link) : rule->route;
 }
 
 /* Refuses more rules, or names in a list, than the documented limit. */

@@ -9,7 +9,7 @@
 
 #include "base/action.h"
 #include "expr/expr_vars.h"
-#include "lookup/rel_lookup.h"
+#include "rules/link.h"
 
 #define MAX_RULES 10000
 
@@ -27,6 +27,7 @@ typedef struct Select
 {
 	List *columns; /* of RuleColumn */
 	Expr *filter; /* or NULL */
+	Link *link; /* of its subquery, or NULL */
 } Select;
 
 /* A table, and the tables that cover it when they are named. */
@@ -58,6 +59,11 @@ typedef struct Rule
 	List *columns; /* of RuleColumn */
 	Expr *route;
 
+	/* Set only if rows go where a row of another table goes; see link_shorten(). */
+	Link *path;
+	Link *link; /* the part of that which needs a look-up, or NULL */
+	Expr *path_filter; /* what stands for it otherwise */
+
 	const char *withheld; /* why a rule with masks or of a feed sends nothing, or NULL */
 
 	/* Set only under masks. */
@@ -71,6 +77,8 @@ extern Rule *rule_copy(const Rule *rule);
 extern RuleColumn *rule_column(const char *name, Expr *expr);
 extern List *rule_all_columns(Relation relation);
 extern Expr *rule_filter(const Rule *rule, Action action);
+extern const char *rule_deparse_filter(const Rule *rule, const RelationName *leaf, Action action);
+extern Expr *rule_final_route(const Rule *rule);
 extern void rule_check_count(int count);
 
 #endif

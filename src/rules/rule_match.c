@@ -152,15 +152,11 @@ rule_match_ignores_parents(const RuleSet *set)
 		   (!set->feed.narrowing || rule_match_ignores_parents(set->feed.narrowing));
 }
 
-/*
- * Like rule_match(), but as if the table had rows in the WAL, whatever kind it is.
- * If a view is given, other rules are left out.
- */
-List *
-rule_match_ignoring_wal(RuleSet *set, RelationName *table, const View *only)
+/* The matches that a table has if it needs no path.  "base" has what they have in common. */
+static List *
+match_sources(RuleSet *set, RelationName *table, const View *only, RuleMatch base)
 {
 	Lineage *lineage = rule_lineage(table);
-	RuleMatch base = {0};
 
 	if (set->feed.is_closed || !match_table(set, lineage, &base) ||
 		(is_rebuild_table(table) && !is_named(set, &base)) ||
@@ -169,6 +165,38 @@ rule_match_ignoring_wal(RuleSet *set, RelationName *table, const View *only)
 	if (set->queries || set->views)
 		return match_selects(set, lineage, &base, only);
 	return list_make1(derive(&base, base.rule.named));
+}
+
+/* Finds a table's place among the links.  Returns false if it needs a path and has none. */
+static bool
+match_links(RuleSet *set, RelationName *table, RuleMatch *match)
+{
+	match->is_shared = link_set_is_shared(set->links, table);
+	if (match->is_shared || !link_set_has_root(set->links))
+		return true;
+	match->step = link_set_step(set->links, table);
+	return match->step != NULL;
+}
+
+/*
+ * Like rule_match(), but as if the table had rows in the WAL, whatever kind it is.
+ * If a view is given, other rules are left out.
+ */
+List *
+rule_match_ignoring_wal(RuleSet *set, RelationName *table, const View *only)
+{
+	RuleMatch base = {0};
+
+	return match_links(set, table, &base) ? match_sources(set, table, only, base) : NIL;
+}
+
+/* Would a table be streamed, if only it had a path to the root? */
+bool
+rule_match_lacks_path(RuleSet *set, RelationName *table)
+{
+	RuleMatch base = {0};
+
+	return !match_links(set, table, &base) && match_sources(set, table, NULL, base) != NIL;
 }
 
 /* Leaves the matches under whose name some other table's rows are in the WAL. */

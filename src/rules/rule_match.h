@@ -16,10 +16,13 @@ typedef struct RuleMatch
 	const QueryRule *query;
 	const RelationName *rival; /* an ancestor that has a query too */
 	const View *view;
+	const PathStep *step; /* under a root */
+	bool is_shared;
 } RuleMatch;
 
 extern List *rule_match(RuleSet *set, RelationName *table);
 extern List *rule_match_ignoring_wal(RuleSet *set, RelationName *table, const View *only);
+extern bool rule_match_lacks_path(RuleSet *set, RelationName *table);
 extern List *rule_match_keep_logged_names(List *matches);
 extern bool rule_match_ignores_parents(const RuleSet *set);
 

@@ -11,6 +11,7 @@
 #include "utils/rel.h"
 
 #include "expr/unknown_column.h"
+#include "rules/rule_link.h"
 #include "rules/rule_mask.h"
 #include "rules/rule_resolve.h"
 
@@ -95,8 +96,8 @@ resolve_columns(const RuleMatch *match, List *selected, Relation leaf, RuleMaske
 }
 
 /* The column that option "route-by" names. */
-static Expr *
-resolve_route(RuleSet *set, Relation named)
+Expr *
+rule_resolve_route(RuleSet *set, Relation named)
 {
 	AttrNumber attnum = name_binding_column(set->parse_env->bindings, named, set->route_by);
 
@@ -112,19 +113,21 @@ rule_resolve(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule)
 	Relation named = rel_open_unlocked(rule->named->relid);
 	Select select = read_select(set, match, named);
 	RuleMasker *masker = rule_mask_begin(set->masks, leaf, rule);
+	bool is_judged = !match->is_shared && (match->step == NULL || match->step->hops == 0);
 
 	for (Action action = 0; action < NUM_ROW_ACTIONS && match->coverage; action++)
 		rule->published[action] =
 			expr_expand_virtual(publication_filter(match->coverage, action, leaf), leaf);
 	rule->selection = to_leaf(select.filter, rule->source, leaf);
-	if (set->row_filter)
+	rule_link_resolve(set, match, &select, leaf, rule);
+	if (set->row_filter && is_judged)
 		rule->row_filter =
 			to_leaf(row_filter_source_resolve(set->row_filter, named, set->parse_env),
 					rule->named,
 					leaf);
-	if (set->route_by)
+	if (set->route_by && is_judged)
 	{
-		Expr *column = expr_map_to_leaf(resolve_route(set, named), rule->named->relid, leaf);
+		Expr *column = expr_map_to_leaf(rule_resolve_route(set, named), rule->named->relid, leaf);
 
 		rule->route = expr_expand_virtual(rule_mask_route(masker, column), leaf);
 	}

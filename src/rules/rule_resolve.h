@@ -7,6 +7,7 @@
 
 #include "rules/rule_match.h"
 
+extern Expr *rule_resolve_route(RuleSet *set, Relation named);
 extern void rule_resolve(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule);
 extern void rule_resolve_narrowing(RuleSet *set, const RuleMatch *match, Relation leaf, Rule *rule);
 

@@ -31,8 +31,10 @@ ruleset_create(const Options *options)
 	set->parse_env = parse_env_create(options);
 	if (options->publications)
 		set->publications = publication_set_create(options->publications, options);
+	set->links = link_set_create(set->parse_env);
 	if (options->query)
-		set->queries = query_set_create(options->query, set->parse_env);
+		set->queries = query_set_create(options->query, set->parse_env, set->links);
+	link_set_check(set->links);
 	if (options->views)
 		set->views = view_set_create(options->views, options);
 	if (set->queries && set->views)
@@ -71,7 +73,8 @@ bool
 ruleset_requests_every_match(const RuleSet *set)
 {
 	return set->queries || set->views || set->included || set->row_filter || set->route_by ||
-		   set->masks || (set->feed.narrowing && ruleset_requests_every_match(set->feed.narrowing));
+		   set->masks || ruleset_has_links(set) ||
+		   (set->feed.narrowing && ruleset_requests_every_match(set->feed.narrowing));
 }
 
 /*
@@ -110,7 +113,15 @@ ruleset_end_start(RuleSet *set)
 bool
 ruleset_has_expressions(const RuleSet *set)
 {
-	return set->queries || set->views || set->row_filter || set->masks || set->feed.governs;
+	return set->queries || set->views || set->row_filter || set->masks || set->feed.governs ||
+		   ruleset_has_links(set);
+}
+
+/* Can a row's verdict depend on another table? */
+bool
+ruleset_has_links(const RuleSet *set)
+{
+	return link_set_is_used(set->links);
 }
 
 /* Do publications have a say in the rules? */
@@ -133,6 +144,7 @@ ruleset_reload(RuleSet *set)
 {
 	ruleset_reload_feed(set);
 	ruleset_reload_publications(set);
+	link_set_reload(set->links);
 	if (set->views)
 		view_set_reload(set->views);
 }
@@ -178,6 +190,7 @@ inclusions(const RuleSet *set)
 {
 	List *sets = set->feed.narrowing ? inclusions(set->feed.narrowing) : NIL;
 
+	sets = list_concat(sets, link_set_names(set->links));
 	if (set->included)
 		sets = lappend(sets, set->included);
 	return set->queries ? lappend(sets, query_set_tables(set->queries)) : sets;

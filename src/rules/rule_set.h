@@ -41,6 +41,7 @@ struct RuleSet
 	RowFilterSource *row_filter;
 	const char *route_by;
 	MaskSet *masks;
+	LinkSet *links; /* never NULL */
 	int actions;
 	bool truncates_parents;
 	ParseEnv *parse_env;
@@ -53,6 +54,7 @@ extern bool ruleset_requests_every_match(const RuleSet *set);
 extern List *ruleset_requested_tables(const RuleSet *set);
 extern void ruleset_end_start(RuleSet *set);
 extern bool ruleset_has_expressions(const RuleSet *set);
+extern bool ruleset_has_links(const RuleSet *set);
 extern bool ruleset_has_publications(const RuleSet *set);
 extern bool ruleset_may_exclude(const RuleSet *set);
 

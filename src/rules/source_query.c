@@ -17,12 +17,14 @@
 #include "expr/expr_parse.h"
 #include "expr/expr_safety.h"
 #include "rules/source_query.h"
+#include "rules/subquery.h"
 
 struct QueryRule
 {
 	const char *text; /* the whole option value, which positions refer to */
 	SelectStmt *select;
 	RangeVar *from;
+	LinkSet *links;
 };
 
 struct QuerySet
@@ -74,7 +76,7 @@ only_table(ExprParser *parser, const SelectStmt *select)
 
 /* Checks the form of one statement. */
 static QueryRule *
-read_statement(ExprParser *parser, const RawStmt *statement)
+read_statement(ExprParser *parser, const RawStmt *statement, LinkSet *links)
 {
 	QueryRule *query = palloc(sizeof(QueryRule));
 
@@ -87,12 +89,14 @@ read_statement(ExprParser *parser, const RawStmt *statement)
 	query->select = (SelectStmt *) statement->stmt;
 	expr_parse_refuse_clauses(parser, query->select);
 	query->from = only_table(parser, query->select);
+	query->links = links;
+	subquery_add_names(parser, links, query->select->whereClause);
 	return query;
 }
 
 /* Parses one value of the option into a list of QueryRules. */
 static List *
-read_text(const char *text, ParseEnv *env)
+read_text(const char *text, ParseEnv *env, LinkSet *links)
 {
 	ExprParser parser;
 	List *queries = NIL;
@@ -100,7 +104,7 @@ read_text(const char *text, ParseEnv *env)
 
 	expr_parse_begin(&parser, env, "query", text);
 	foreach (cell, expr_parse_raw(&parser, RAW_PARSE_DEFAULT))
-		queries = lappend(queries, read_statement(&parser, lfirst(cell)));
+		queries = lappend(queries, read_statement(&parser, lfirst(cell), links));
 	expr_parse_end(&parser);
 
 	if (queries == NIL)
@@ -150,14 +154,14 @@ add_query(QuerySet *set, QueryRule *query, ParseEnv *env)
 
 /* Parses the option's values, and checks them against the catalogs. */
 QuerySet *
-query_set_create(List *texts, ParseEnv *env)
+query_set_create(List *texts, ParseEnv *env, LinkSet *links)
 {
 	QuerySet *set = palloc(sizeof(QuerySet));
 	List *queries = NIL;
 	ListCell *cell;
 
 	foreach (cell, texts)
-		queries = list_concat(queries, read_text(lfirst(cell), env));
+		queries = list_concat(queries, read_text(lfirst(cell), env, links));
 	set->count = list_length(queries);
 	rule_check_count(set->count);
 
@@ -249,8 +253,7 @@ query_resolve(const QueryRule *query, Oid relid, ParseEnv *env)
 	parser.from = query->from;
 	select.columns = resolve_targets(&parser, query->select->targetList);
 	check_distinct_names(select.columns);
-	if (query->select->whereClause != NULL)
-		select.filter = expr_parse_predicate(&parser, query->select->whereClause);
+	subquery_resolve_where(&parser, query->links, query->select->whereClause, &select);
 	RelationClose(parser.relation);
 	expr_parse_end(&parser);
 	return select;

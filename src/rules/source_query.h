@@ -5,13 +5,12 @@
 #ifndef FILTERDECODE_SOURCE_QUERY_H
 #define FILTERDECODE_SOURCE_QUERY_H
 
-#include "expr/expr_parse.h"
-#include "rules/table_set.h"
+#include "rules/link_set.h"
 
 typedef struct QuerySet QuerySet;
 typedef struct QueryRule QueryRule;
 
-extern QuerySet *query_set_create(List *texts, ParseEnv *env);
+extern QuerySet *query_set_create(List *texts, ParseEnv *env, LinkSet *links);
 extern TableSet *query_set_tables(const QuerySet *set);
 extern int query_set_count(const QuerySet *set);
 extern const QueryRule *query_find(const QuerySet *set, const RelationName *table,

@@ -338,6 +338,19 @@ table_set_find(TableSet *set, const RelationName *table, bool as_ancestor, void 
 	return member != NULL;
 }
 
+/* The relation that one of an inclusion's exact names stands for, or NULL. */
+RelationName *
+table_set_lookup(TableSet *set, const NamePattern *pattern)
+{
+	const Member *member = find_member(set, name_pattern_schema(pattern), pattern->name);
+	RelationName *holder = rel_lookup_by_name(name_pattern_schema(pattern), pattern->name);
+
+	if (holder == NULL)
+		return OidIsValid(member->followed) ? rel_lookup(member->followed) : NULL;
+	table_set_meet(set, holder);
+	return holder;
+}
+
 /* Is the table in the set by a name or pattern that spells out its schema? */
 bool
 table_set_names_schema_of(TableSet *set, const RelationName *table)

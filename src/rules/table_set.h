@@ -35,6 +35,7 @@ extern List *table_set_named_tables(const TableSet *set);
 
 extern bool table_set_find(TableSet *set, const RelationName *table, bool as_ancestor,
 						   void **payload);
+extern RelationName *table_set_lookup(TableSet *set, const NamePattern *pattern);
 extern bool table_set_names_schema_of(TableSet *set, const RelationName *table);
 extern RelationName *table_set_highest_match(TableSet *set, const Lineage *lineage);
 

@@ -10,10 +10,10 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/ruleutils.h"
 
 #include "advice/identity_advisor.h"
 #include "advice/mask_advice.h"
@@ -23,6 +23,7 @@
 #include "base/fixed_gucs.h"
 #include "lookup/catalog_snapshot.h"
 #include "pipeline/output_state.h"
+#include "rules/rule_link.h"
 #include "sqlfuncs/leaf_tables.h"
 #include "sqlfuncs/option_array.h"
 
@@ -39,7 +40,7 @@ static const char *const status_names[] = {"ok", "warning", "error"};
 typedef struct Report
 {
 	const RelationName *leaf;
-	const Rule *rule;
+	const Rule *rule; /* NULL if the table is not streamed */
 	const Shape *shape; /* NULL if the rule could not be compiled */
 	const char *row_filter;
 	Severity status;
@@ -62,16 +63,6 @@ add_problem(Report *report, Severity status, const char *problem)
 	report->problem = joined(report->problem, problem);
 }
 
-/* A filter as SQL. */
-static const char *
-deparse(const RelationName *leaf, Expr *filter)
-{
-	return deparse_expression((Node *) filter,
-							  deparse_context_for(leaf->name, leaf->relid),
-							  false,
-							  false);
-}
-
 /* The rule's filter as SQL, or each action's where publications make them differ. */
 static const char *
 describe_filter(const RelationName *leaf, const Rule *rule)
@@ -83,17 +74,14 @@ describe_filter(const RelationName *leaf, const Rule *rule)
 		if (rule->actions & ACTION_BIT(action))
 			distinct = list_append_unique(distinct, rule_filter(rule, action));
 	if (list_length(distinct) == 1)
-		return linitial(distinct) != NULL ? deparse(leaf, linitial(distinct)) : NULL;
+		return rule_deparse_filter(rule, leaf, pg_rightmost_one_pos32(rule->actions));
 
 	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
 	{
-		Expr *filter = rule_filter(rule, action);
+		const char *filter = rule_deparse_filter(rule, leaf, action);
 
 		if (rule->actions & ACTION_BIT(action))
-			text = joined(text,
-						  psprintf("%s: %s",
-								   action_names[action],
-								   filter ? deparse(leaf, filter) : "true"));
+			text = joined(text, psprintf("%s: %s", action_names[action], filter ? filter : "true"));
 	}
 	return text;
 }
@@ -207,7 +195,7 @@ emit(ReturnSetInfo *result, const Report *report)
 	const Shape *shape = report->shape;
 	NullableDatum fields[] = {
 		text_field(rel_quoted_name(report->leaf)),
-		text_field(report->rule->view_name),
+		text_field(report->rule ? report->rule->view_name : NULL),
 		shape ? names_field(shape, NULL, shape->ncolumns) : text_field(NULL),
 		text_field(report->row_filter),
 		shape && shape->nkey > 0 ? names_field(shape, shape->key, shape->nkey) : text_field(NULL),
@@ -236,6 +224,7 @@ check_plan(ReturnSetInfo *result, const PlanEnv *env, const TablePlan *plan)
 	RelationName *leaf = plan->leaf;
 	WriteDemands demands = publication_identity_demands(leaf);
 	const char *blocked = publication_identity_violation(&demands, plan->identity);
+	const char *as_parent = identity_advisor_parent_problem(plan);
 
 	for (int i = 0; i < plan->nrules; i++)
 	{
@@ -254,6 +243,8 @@ check_plan(ReturnSetInfo *result, const PlanEnv *env, const TablePlan *plan)
 			if (blocked != NULL)
 				add_problem(&report, SEVERITY_ERROR, blocked);
 			add_rejections(&report, rule);
+			if (as_parent != NULL && report.status == SEVERITY_OK)
+				add_problem(&report, SEVERITY_ERROR, as_parent);
 			add_warnings(&report, env->options, plan, rule);
 			if (report.status != SEVERITY_OK)
 				add_fix(&report, env, plan);
@@ -264,15 +255,41 @@ check_plan(ReturnSetInfo *result, const PlanEnv *env, const TablePlan *plan)
 	}
 }
 
-/* Reports on a table, if it is streamed.  It takes no lasting lock, so any number can be checked.
+/* Reports on a table that is not streamed, if it has no path or is a parent with a poor identity.
  */
 static void
-check_table(ReturnSetInfo *result, const PlanEnv *env, const RelationName *table)
+check_unstreamed(ReturnSetInfo *result, const PlanEnv *env, RelationName *table)
+{
+	Report report = {table};
+
+	if (table->kind == RELKIND_RELATION && rule_match_lacks_path(env->rules, table))
+		add_problem(
+			&report,
+			SEVERITY_WARNING,
+			"it is not streamed, because it has no path to the root: list it in shared-tables, or declare a link in via");
+	if (rule_link_parent_columns(env->rules, table->relid) != NULL)
+	{
+		const TablePlan *plan = table_plan_compile(env, table, NIL);
+
+		if (identity_advisor_parent_problem(plan) == NULL)
+			return;
+		add_problem(&report, SEVERITY_ERROR, identity_advisor_parent_problem(plan));
+		add_fix(&report, env, plan);
+	}
+	if (report.status != SEVERITY_OK)
+		emit(result, &report);
+}
+
+/* Reports on a table.  It takes no lasting lock, so any number can be checked. */
+static void
+check_table(ReturnSetInfo *result, const PlanEnv *env, RelationName *table)
 {
 	TablePlan *plan = table_plan_build(env, table->relid, false);
 
 	if (plan != NULL)
 		check_plan(result, env, plan);
+	else
+		check_unstreamed(result, env, table);
 	table_plan_free(env, plan);
 }
 

@@ -15,7 +15,6 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/ruleutils.h"
 
 #include "base/compat.h"
 #include "base/fixed_gucs.h"
@@ -151,15 +150,11 @@ describe_rule(ReturnSetInfo *result, const RelationName *leaf, const RulePlan *r
 		set_field(&row, FIELD_PROBLEM, CStringGetTextDatum(rule->rule->withheld));
 	else
 	{
-		Expr *filter = rule_filter(rule->rule, ACTION_INSERT);
-		List *context = deparse_context_for(leaf->name, leaf->relid);
+		const char *filter = rule_deparse_filter(rule->rule, leaf, ACTION_INSERT);
 
 		describe_columns(&row, leaf->relid, rule);
 		if (filter != NULL)
-			set_field(&row,
-					  FIELD_ROW_FILTER,
-					  CStringGetTextDatum(
-						  deparse_expression((Node *) filter, context, false, false)));
+			set_field(&row, FIELD_ROW_FILTER, CStringGetTextDatum(filter));
 	}
 	tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
 }

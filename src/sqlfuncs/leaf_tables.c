@@ -11,6 +11,7 @@
 #include "storage/lmgr.h"
 
 #include "base/compat.h"
+#include "rules/rule_link.h"
 #include "sqlfuncs/leaf_tables.h"
 
 /* Appends a table's unlogged and foreign children that are not yet in *seen. */
@@ -84,6 +85,21 @@ lock_for_rules(List *matches)
 	return any_new;
 }
 
+/* Does so for the parents of those of some tables that are linked. */
+static bool
+lock_parents(RuleSet *rules, List *relids)
+{
+	bool any_new = false;
+	ListCell *cell;
+	ListCell *leaf;
+
+	foreach (cell, rule_link_tables(rules, rel_lookup_all(relids)))
+		for (const Link *link = ((LinkedTable *) lfirst(cell))->link; link; link = link->next)
+			foreach (leaf, lcons_oid(link->table, link_parent_leaves(link)))
+				any_new |= lock_relation(lfirst_oid(leaf));
+	return any_new;
+}
+
 /* A name that was good a moment ago must not quietly come to mean nothing. */
 static void
 reload_or_fail(RuleSet *rules)
@@ -123,6 +139,8 @@ leaf_tables_lock(RuleSet *rules, List *only)
 			if (matched != NIL)
 				relids = lappend_oid(relids, table->relid);
 		}
+		if (!any_new && ruleset_has_links(rules))
+			any_new = lock_parents(rules, relids);
 		if (!any_new)
 			return relids;
 		reload_or_fail(rules);

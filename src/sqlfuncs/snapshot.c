@@ -3,7 +3,7 @@
  *		filterdecode.snapshot(): the rules' current rows, as insert events.
  *
  * Each call returns one event, and reads no further than it must, so memory
- * does not grow with the tables.
+ * does not grow with the tables, but for the keys of any parents.
  */
 #include "postgres.h"
 
@@ -20,6 +20,7 @@
 #include "base/compat.h"
 #include "lookup/catalog_snapshot.h"
 #include "pipeline/send_row.h"
+#include "related/parent_scan.h"
 #include "sqlfuncs/leaf_tables.h"
 #include "sqlfuncs/option_array.h"
 #include "sqlfuncs/snapshot_privileges.h"
@@ -33,11 +34,13 @@ typedef struct SnapshotState
 	Snapshot snapshot;
 	List *tables; /* OIDs of those to be read */
 	int next_table;
+	MapSet *parents; /* of those that are linked */
 
 	TablePlan *plan; /* of the table in hand, or NULL */
 	QueryDesc *scan;
 
 	Change change; /* the row in hand */
+	LinkVerdict verdict;
 	const int *rules; /* as send_row_find_rules() gives them */
 	int nrules;
 	int next_rule;
@@ -143,6 +146,21 @@ warn_of_leaves_outside_wal(RuleSet *rules, List *readable)
 	}
 }
 
+/* Reads the parents of those of the leaves that are linked. */
+static MapSet *
+read_parents(const PlanEnv *env, Snapshot snapshot, List *leaves)
+{
+	MapSet *set = map_set_create(env);
+	ListCell *cell;
+
+	(void) map_set_compile(set, rule_link_tables(env->rules, rel_lookup_all(leaves)));
+	foreach (cell, set->parents)
+		refuse_if_rewritten(rel_require(((RelatedLeaf *) lfirst(cell))->relid), snapshot);
+	(void) parent_scan_all(set, &(ParentScan){snapshot});
+	map_set_end_load(set);
+	return set;
+}
+
 /* Reads the rules, before any lock is held, for catalog_snapshot_run(). */
 static void
 open_output(void *arg)
@@ -179,6 +197,8 @@ start_snapshot(Options *options, List *only)
 		warn_of_leaves_outside_wal(env->rules, leaves);
 	MemoryContextSwitchTo(state->output->context);
 	state->tables = list_copy(leaves);
+	if (ruleset_has_links(env->rules))
+		state->parents = read_parents(env, state->snapshot, leaves);
 	return state;
 }
 
@@ -215,6 +235,25 @@ open_next_table(SnapshotState *state)
 	return state->plan != NULL;
 }
 
+/* Looks up the parent of the row in hand. */
+static const LinkVerdict *
+follow_link(SnapshotState *state)
+{
+	const RelationName *table = state->plan->leaf;
+	Destination new = map_set_follow(map_set_linked_leaf(state->parents, table->relid),
+									 state->change.new_row,
+									 NEW_IMAGE);
+
+	if (new.leads == LEADS_TO_UNKNOWN)
+		ereport(ERROR,
+				errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("the rule cannot be evaluated on the parent of a row of table \"%s\"",
+					   rel_label(table)),
+				errhint("Guard the expression with CASE or NULLIF."));
+	state->verdict = map_set_verdict(state->parents, (Destination){LEADS_OUTSIDE}, new);
+	return &state->verdict;
+}
+
 /* Moves on to the next row, in this table or a later one.  Returns false at the end. */
 static bool
 fetch_row(SnapshotState *state)
@@ -224,6 +263,7 @@ fetch_row(SnapshotState *state)
 		if (!open_next_table(state))
 			return false;
 	state->change.action = ACTION_INSERT;
+	state->change.link = state->plan->is_linked ? follow_link(state) : NULL;
 	state->nrules = send_row_find_rules(state->output, state->plan, &state->change, &state->rules);
 	state->next_rule = 0;
 	return true;

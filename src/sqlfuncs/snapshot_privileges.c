@@ -48,7 +48,10 @@ selected_columns(Oid leaf, const Rule *rule)
 static List *
 added_columns(Oid leaf, const Rule *rule)
 {
-	List *exprs = list_make3(rule->published[ACTION_INSERT], rule->row_filter, rule->route);
+	List *exprs = list_make4(rule->published[ACTION_INSERT],
+							 rule->row_filter,
+							 rule->route,
+							 rule->path ? rule->path->columns : NIL);
 
 	return column_names(leaf, bms_union(expr_input_columns((Expr *) exprs), rule->mask_inputs));
 }
@@ -207,6 +210,10 @@ snapshot_require_privileges(const Options *options, const RelationName *leaf, co
 			from = readable_ancestor(rule, list_concat_copy(selected, added));
 		require_own_select(from, selected);
 	}
+
+	for (const Link *link = rule->link; link != NULL; link = link->next)
+		require_own_select(rel_require(link->table),
+						   column_names(link->table, link_parent_columns(link)));
 
 	/* An inheritance child can have columns that its parent lacks. */
 	if (added != NIL)

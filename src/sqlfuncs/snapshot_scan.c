@@ -53,6 +53,7 @@ needed_columns(const TablePlan *plan)
 
 		if (rule->filter.predicates[ACTION_INSERT] != NULL)
 			needed = bms_add_members(needed, rule->filter.predicates[ACTION_INSERT]->inputs);
+		needed = bms_add_members(needed, rule->filter.link_columns);
 		if (rule->filter.route != NULL)
 			needed = bms_add_members(needed, rule->filter.route->inputs);
 		for (int j = 0; j < rule->columns.count; j++)
