@@ -28,7 +28,7 @@ LIBRARIES = Path(subprocess.check_output([BINDIR / "pg_config", "--pkglibdir"], 
 
 JOBS: list[Workload | Study] = [*WORKLOADS, *STUDIES, *MIGRATIONS, *PROGRAM_STUDIES]
 CONTENDERS = sorted({each.name for workload in WORKLOADS for each in workload.contenders})
-CHARTED = ("bulk", "oltp", "text")
+CHARTED = ("bulk", "oltp", "filter-huge")
 
 SETTINGS = {
     "shared_preload_libraries": "bench_usage",

@@ -29,6 +29,16 @@ def ours(name: str = "filterdecode", expected: str = EVERY_ROW, **options: Any) 
     return Contender(name, slots=(options,), expected=expected)
 
 
+def reading_ahead(contender: Contender) -> Contender:
+    return contender.but(name="filterdecode-read-ahead",
+                         slots=tuple({**slot, "read-ahead": "on"} for slot in contender.slots))
+
+
+def without_prefilter(contender: Contender) -> Contender:
+    return contender.but(name="filterdecode-no-prefilter",
+                         slots=tuple({**slot, "prefilter": "off"} for slot in contender.slots))
+
+
 def subscription(publication: str) -> Options:
     return {"proto_version": 1, "publication_names": publication}
 

@@ -59,18 +59,25 @@ class Orders:
     values: dict[str, str] = field(default_factory=dict)  # in place of the usual ones
     columns: dict[str, tuple[str, str]] = field(default_factory=lambda: ORDERS)
     per_transaction: int = 1000
+    one_in: int = 1  # so many rows; the others go to the table "noise"
     setup: str = ""
 
     def create(self, db: Database) -> None:
         columns = ", ".join(f"{name} {kind}" for name, (kind, _) in self.columns.items())
         db(f"CREATE TABLE orders ({columns}); {self.setup}")
+        if self.one_in > 1:
+            db("CREATE TABLE noise (LIKE orders INCLUDING ALL)")
 
     def insert(self, db: Database, first: int, last: int) -> None:
         values = ", ".join(self.values.get(name, usual)
                            for name, (_, usual) in self.columns.items())
         numbers = "(SELECT high)" if self.per_transaction == 1 else "generate_series(low, high)"
-        in_transactions(db, f"INSERT INTO orders SELECT {values} FROM {numbers} numbers (i)",
-                        first, last, self.per_transaction)
+        rows = f"SELECT {values} FROM {numbers} numbers (i)"
+        statement = f"INSERT INTO orders {rows}"
+        if self.one_in > 1:
+            statement += (f" WHERE i % {self.one_in} = 0;"
+                          f" INSERT INTO noise {rows} WHERE i % {self.one_in} > 0")
+        in_transactions(db, statement, first, last, self.per_transaction)
 
     def fill(self, db: Database, rows: int) -> None:
         self.create(db)

@@ -27,6 +27,7 @@ class Sample:
     seconds: float
     cpu_seconds: float
     peak_mb: float
+    spilled_mb: float = 0
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Timing:
     slowest: float
     cpu_seconds: float
     peak_mb: float
+    spilled_mb: float
     output_bytes: int
 
     @staticmethod
@@ -45,7 +47,8 @@ class Timing:
         seconds = [sample.seconds for sample in samples]
         return Timing(median(seconds), min(seconds), max(seconds),
                       median(sample.cpu_seconds for sample in samples),
-                      median(sample.peak_mb for sample in samples), output_bytes)
+                      median(sample.peak_mb for sample in samples),
+                      median(sample.spilled_mb for sample in samples), output_bytes)
 
 
 def psql_command(db: Database, sql: str) -> list[str]:

@@ -6,7 +6,9 @@ from typing import Iterator, Sequence
 from harness.database import Database, Slot, option_pairs
 
 from bench.contenders import CEILING, OURS, Contender, Options
-from bench.measure import Failure, Sample, Timing, delivered_ids, psql_command, run_client
+from bench.measure import MB, Failure, Sample, Timing, delivered_ids, psql_command, run_client
+
+READER = "reader"  # the slot
 
 
 class Race:
@@ -41,24 +43,27 @@ class Race:
 
     def run_once(self, contender: Contender, wrapper: Sequence[str] = ()) -> Sample:
         try:
-            parts = []
+            parts, spilled = [], 0
             for options in contender.slots:
                 with self._client(contender, options) as command:
                     parts.append(run_client(self.db, [*wrapper, *command], self.output))
+                    spilled += self.db.value(
+                        "SELECT coalesce(sum(spill_bytes), 0)::bigint"
+                        " FROM pg_stat_replication_slots WHERE slot_name = %s", READER)
             self._check(contender)
         except Failure as failure:
             raise Failure(f"{contender.name}: {failure}") from None
         finally:
             self.output.unlink(missing_ok=True)
         return Sample(sum(part.seconds for part in parts), sum(part.cpu_seconds for part in parts),
-                      max(part.peak_mb for part in parts))
+                      max(part.peak_mb for part in parts), spilled / MB)
 
     @contextmanager
     def _client(self, contender: Contender, options: Options) -> Iterator[list[str]]:
         if contender.query:
             yield psql_command(self.db, contender.query)
             return
-        slot = Slot(self.db, "reader")
+        slot = Slot(self.db, READER)
         self.db("SELECT pg_copy_logical_replication_slot(%s, %s, false, %s)",
                 contender.start, slot.name, contender.plugin)
         try:

@@ -16,6 +16,15 @@ from bench.targets import Timings, Verdict
 BEGIN = "<!-- scripts/bench --write replaces everything from here -->"
 END = "<!-- to here -->"
 
+# What the page shows. The rest is only in the benchmark's output.
+RATIOS = {"x pgoutput": ("filterdecode", "pgoutput"),
+          "with read-ahead": ("filterdecode-read-ahead", "pgoutput"),
+          "x wal2json": ("filterdecode", "wal2json-2")}
+COMPARED = ("bulk", "oltp", "text", "filter", "filter-oltp", "filter-huge", "excluded",
+            "excluded-oltp", "excluded-huge", "tenants", "updates", "masks", "tables", "sql")
+COSTS = {"identity": "The WAL of a replica identity", "resync": "A resync",
+         "copy-bulk": "The program", "copy-latency": "The program's latency"}
+
 
 @dataclass(frozen=True)
 class Result:
@@ -40,15 +49,16 @@ def markdown(table: Table, text_columns: int = 1) -> str:
 def timing_table(timings: Timings) -> Table:
     reference = "floor" if "floor" in timings else next(iter(timings))
     return [["contender", "median s", "spread s", f"x {reference}", "CPU s", "peak MB",
-             "output MB"],
+             "spilled MB", "output MB"],
             *([name, f"{timing.seconds:.3f}", f"{timing.fastest:.3f} to {timing.slowest:.3f}",
                f"{timing.seconds / timings[reference].seconds:.2f}", f"{timing.cpu_seconds:.3f}",
-               f"{timing.peak_mb:.1f}", f"{timing.output_bytes / MB:.1f}"]
+               f"{timing.peak_mb:.1f}", f"{timing.spilled_mb:.0f}",
+               f"{timing.output_bytes / MB:.1f}"]
               for name, timing in timings.items())]
 
 
-def section(result: Result) -> str:
-    return f"### {result.name}\n\n{result.description}.\n\n{markdown(result.table)}\n"
+def section(result: Result, title: str = "") -> str:
+    return f"### {title or result.name}\n\n{result.description}.\n\n{markdown(result.table)}\n"
 
 
 def targets(results: list[Result]) -> str:
@@ -78,13 +88,26 @@ def environment(with_wal2json: bool) -> str:
     return ", ".join(parts)
 
 
+def ratio_table(results: list[Result]) -> Table:
+    def ratio(timings: Timings, who: str, rival: str) -> str:
+        known = {who, rival} <= timings.keys()
+        return f"{timings[rival].seconds / timings[who].seconds:.1f}" if known else ""
+
+    return [["workload", *RATIOS],
+            *([result.description, *(ratio(result.timings, *pair) for pair in RATIOS.values())]
+              for result in results if result.name in COMPARED)]
+
+
 def write(page: Path, results: list[Result], command: str, runs: int) -> None:
     with_wal2json = any(name.startswith("wal2json") for result in results
                         for name in result.timings)
     body = "\n".join([f"Measured by `{command}`, with {runs} runs of each contender, on\n"
                       f"{environment(with_wal2json)}.\n",
                       "![The time that each plugin takes to read the same WAL](performance.svg)\n",
-                      targets(results), *map(section, results)])
+                      "The JSON format is this many times as fast as the others:\n",
+                      markdown(ratio_table(results)) + "\n",
+                      *(section(result, COSTS[result.name]) for result in results
+                        if result.name in COSTS)])
     before, rest = page.read_text().split(BEGIN)
     _, after = rest.split(END)
     page.write_text(f"{before}{BEGIN}\n\n{body}\n{END}{after}")

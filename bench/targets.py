@@ -64,3 +64,14 @@ class SameMemory:
         growth = timings[self.who].peak_mb - timings[self.reference].peak_mb
         return Verdict(f"{self.who} peaks within {self.noise_mb:g} MB of {self.reference}",
                        f"{growth:+.2f} MB", growth <= self.noise_mb)
+
+
+@dataclass(frozen=True)
+class NoSpill:
+    who: str = "filterdecode"
+
+    def judge(self, timings: Timings) -> Optional[Verdict]:
+        if self.who not in timings:
+            return None
+        spilled = timings[self.who].spilled_mb
+        return Verdict(f"{self.who} spills nothing", f"{spilled:.0f} MB", spilled == 0)

@@ -8,9 +8,10 @@ from harness.database import Database
 from bench import data
 from bench.contenders import (
     CEILING, EVERY_ROW, FLOOR, OUR_PGOUTPUT, OUR_WAL2JSON, OURS, PGOUTPUT, PGOUTPUT_BINARY,
-    TEST_DECODING, UNBATCHED, WAL2JSON_1, WAL2JSON_2, Contender, ours, pgoutput, subscription)
+    TEST_DECODING, UNBATCHED, WAL2JSON_1, WAL2JSON_2, Contender, ours, pgoutput, reading_ahead,
+    subscription, without_prefilter)
 from bench.data import Orders
-from bench.targets import Faster, SameMemory, Target, Within
+from bench.targets import Faster, NoSpill, SameMemory, Target, Within
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class Workload:
     repeats: int = 1  # multiplies the runs of a race that noise could decide
 
 
-EVERYONE = [FLOOR, CEILING, OURS, OUR_PGOUTPUT, PGOUTPUT, PGOUTPUT_BINARY, WAL2JSON_1, WAL2JSON_2,
-            TEST_DECODING]
+READ_AHEAD = reading_ahead(OURS)
+HEADLINERS = [FLOOR, CEILING, OURS, READ_AHEAD, OUR_PGOUTPUT, PGOUTPUT, WAL2JSON_2]
 RIVALS = [OURS, PGOUTPUT, WAL2JSON_2]
 AHEAD: list[Target] = [Faster("pgoutput"), Faster("wal2json-2")]
 
@@ -33,17 +34,37 @@ ONE_TENANT = f"{EVERY_ROW} WHERE tenant = 7"
 MASKED = "SELECT id, ref, region, amount, placed, md5(email) AS email FROM orders"
 THREE_MASKS = """orders.* = value; orders.email = fake_email(value);
                  orders.token = fake_uuid(value); orders.note = fake_text(value)"""
+PASSING = ours(publications="all_rows")
 TENANTS = range(100)
 VIEWS = range(1000)
 
 
-def headline(than_pgoutput: float, than_wal2json: float) -> list[Target]:
+def headline(than_pgoutput: float, than_wal2json: float, ceiling: float = 1.2) -> list[Target]:
     return [Faster("pgoutput", than_pgoutput), Faster("wal2json-2", than_wal2json),
-            Within("ceiling", 1.2), Faster("pgoutput", who=OUR_PGOUTPUT.name)]
+            Within("ceiling", ceiling), Faster("pgoutput", who=OUR_PGOUTPUT.name)]
 
 
 def publication(name: str, narrowing: str) -> str:
     return f"CREATE PUBLICATION {name} FOR TABLE orders {narrowing} WITH (publish = 'insert');"
+
+
+def sparse(suffix: str, size: str, rows: int, per_transaction: int, times: float,
+           times_ahead: float) -> list[Workload]:
+    """Two races for 1% of the rows: by a filter, and by leaving out the table of the others."""
+    def race(name: str, description: str, load: Orders, expected: str) -> Workload:
+        us = ours(expected=expected, publications="some_rows")
+        return Workload(
+            name + suffix, f"inserts, {size}, {description}", rows, load,
+            [us, reading_ahead(us), pgoutput("some_rows", expected)],
+            [Faster("pgoutput", times), Faster("pgoutput", times_ahead, who=READ_AHEAD.name),
+             *([NoSpill()] if per_transaction == rows else [])])
+
+    return [race("filter", "of which a filter passes 1%",
+                 Orders(per_transaction=per_transaction,
+                        setup=publication("some_rows", "WHERE (tenant = 7)")), ONE_TENANT),
+            race("excluded", "99% into a table that is not streamed",
+                 Orders(per_transaction=per_transaction, one_in=100,
+                        setup=publication("some_rows", "")), EVERY_ROW)]
 
 
 def routed(name: str, column: str) -> Contender:
@@ -56,24 +77,27 @@ def view(name: str, condition: str) -> str:
 
 WORKLOADS = [
     Workload(
-        "bulk", "inserts, 1,000 a transaction", 400_000, Orders(),
-        [*EVERYONE, UNBATCHED, OUR_WAL2JSON],
-        [*headline(1.6, 2.7), Faster("wal2json-2", 2, who=OUR_WAL2JSON.name),
+        "bulk", "inserts, 1,000 a transaction", 200_000, Orders(),
+        [*HEADLINERS, UNBATCHED, OUR_WAL2JSON, PGOUTPUT_BINARY, WAL2JSON_1, TEST_DECODING],
+        [*headline(1.6, 2.7), Faster("pgoutput", 4, who=READ_AHEAD.name),
+         Faster("wal2json-2", 2, who=OUR_WAL2JSON.name),
          Faster("pgoutput", who=UNBATCHED.name), Faster("wal2json-2", who=UNBATCHED.name)]),
     Workload(
-        "oltp", "inserts, one a transaction", 150_000, Orders(per_transaction=1),
-        [*EVERYONE, UNBATCHED], headline(1.4, 1.7)),
+        "oltp", "inserts, one a transaction", 75_000, Orders(per_transaction=1), HEADLINERS,
+        [*headline(1.4, 1.7, ceiling=1.1), Faster("pgoutput", 2.2, who=READ_AHEAD.name)]),
     Workload(
-        "text", "inserts with a 1.4 kB note", 150_000, Orders(data.LONG_NOTE),
-        [*EVERYONE, UNBATCHED], headline(1.3, 2.4)),
+        "text", "inserts with a 1.4 kB note", 75_000, Orders(data.LONG_NOTE), HEADLINERS,
+        headline(1.3, 2.4)),
+    *sparse("", "1,000 a transaction", 400_000, 1000, 1.1, 4),
+    *sparse("-oltp", "one a transaction", 150_000, 1, 1.5, 4.5),
+    *sparse("-huge", "in one transaction", 1_000_000, 1_000_000, 3, 10),
     Workload(
-        "filter", "inserts, of which a filter passes 1%", 400_000,
-        Orders(setup=publication("one_tenant", "WHERE (tenant = 7)")),
-        [FLOOR, ours(expected=ONE_TENANT, publications="one_tenant"),
-         pgoutput("one_tenant", ONE_TENANT)],
-        [Within("floor", 1.1), Faster("pgoutput")], repeats=3),
+        "passed", "inserts, of which a filter passes all", 100_000,
+        Orders(setup=publication("all_rows", "WHERE (tenant >= 0)")),
+        [PASSING, without_prefilter(PASSING)],
+        [Within("filterdecode-no-prefilter", 1.03)], repeats=3),
     Workload(
-        "tenants", "inserts for 100 tenants: one slot with route-by, or 100 filtered slots", 30_000,
+        "tenants", "inserts for 100 tenants: one slot with route-by, or 100 filtered slots", 15_000,
         Orders(setup="".join(publication(f"t{n}", f"WHERE (tenant = {n})") for n in TENANTS)),
         [routed("filterdecode", "tenant"),
          PGOUTPUT.but(slots=tuple(subscription(f"t{n}") for n in TENANTS))],
@@ -101,7 +125,7 @@ WORKLOADS = [
         [ours(query=MASKED), pgoutput("six"), WAL2JSON_2], AHEAD),
     Workload(
         "masks", "inserts, with keyed masks on three of twelve columns; pgoutput masks none",
-        400_000, Orders(setup="CREATE EXTENSION filterdecode"),
+        150_000, Orders(setup="CREATE EXTENSION filterdecode"),
         [ours(masks=THREE_MASKS), PGOUTPUT,
          ours("filterdecode-pgoutput", masks=THREE_MASKS, **subscription("everything"))],
         [Faster("pgoutput")]),
@@ -117,7 +141,8 @@ WORKLOADS = [
         Orders(data.ESCAPED_NOTE), RIVALS, AHEAD),
     Workload(
         "tables", "inserts of two columns, ten into each of many tables", 100_000,
-        data.many_tables, RIVALS, AHEAD),
+        data.many_tables, RIVALS,
+        [Faster("pgoutput"), Faster("wal2json-2", 2), SameMemory("wal2json-2")]),
     Workload(
         "temp-tables", "inserts, each in a transaction that makes a temporary table", 3_000,
         data.temporary_tables,
@@ -128,7 +153,7 @@ WORKLOADS = [
         "sql", "inserts, read with pg_logical_slot_get_binary_changes()", 100_000, Orders(),
         [rival.but(through_sql=True) for rival in RIVALS], AHEAD),
     Workload(
-        "tenfold", "inserts, read whole or only their last tenth", 800_000, data.two_starts,
+        "tenfold", "inserts, read whole or only their last tenth", 500_000, data.two_starts,
         [OURS, OURS.but(name="a-tenth", start=data.LAST_TENTH,
                         expected=f"{EVERY_ROW} WHERE id > (SELECT max(id) - max(id) / 10"
                                  " FROM orders)")],

@@ -20,6 +20,7 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 
+#include "base/side_effect.h"
 #include "feeds/feed_journal.h"
 #include "masks/mask_match.h"
 
@@ -135,6 +136,7 @@ append_entry(FeedJournal *journal, JournalFile *file, const char *entry)
 		if (strcmp(lfirst(cell), entry) == 0)
 			return;
 
+	side_effect_check();
 	fd = OpenTransientFile(file->path, O_WRONLY | O_CREAT | O_APPEND | PG_BINARY);
 	if (fd >= 0)
 		errno = ENOSPC; /* for a short write */
