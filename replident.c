@@ -17,29 +17,30 @@
 #include "utils/syscache.h"
 
 #include "base/compat.h"
+#include "lookup/catalog_scan.h"
 #include "replident.h"
 
-/* An index's row of pg_index.  Release it with ReleaseSysCache(). */
-static HeapTuple
-fetch_index(Oid index)
+/* The attnums of the key in a row of pg_index. */
+static List *
+key_columns(Form_pg_index form)
 {
-	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	List *attnums = NIL;
 
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for index %u", index);
-	return tuple;
+	for (int i = 0; i < form->indnkeyatts; i++)
+		attnums = list_append_unique_int(attnums, form->indkey.values[i]);
+	return attnums;
 }
 
 /* The attnums of an index's key, from the catalog, because opening the index would lock it. */
 List *
 replident_index_columns(Oid index)
 {
-	HeapTuple tuple = fetch_index(index);
-	Form_pg_index form = (Form_pg_index) GETSTRUCT(tuple);
-	List *attnums = NIL;
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	List *attnums;
 
-	for (int i = 0; i < form->indnkeyatts; i++)
-		attnums = list_append_unique_int(attnums, form->indkey.values[i]);
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for index %u", index);
+	attnums = key_columns((Form_pg_index) GETSTRUCT(tuple));
 	ReleaseSysCache(tuple);
 	return attnums;
 }
@@ -62,21 +63,28 @@ read_indexes(Relation relation, ReplicaIdentity *identity)
 {
 	char setting = relation->rd_rel->relreplident;
 	bool has_primary_key = false;
-	ListCell *cell;
+	CatalogScan scan;
+	HeapTuple tuple;
 
-	foreach (cell, RelationGetIndexList(relation))
+	/* The caches would take two scans for this, and keep the rows of thousands of tables. */
+	catalog_scan_begin(&scan,
+					   IndexRelationId,
+					   IndexIndrelidIndexId,
+					   Anum_pg_index_indrelid,
+					   RelationGetRelid(relation),
+					   NULL);
+	while (HeapTupleIsValid(tuple = catalog_scan_next(&scan)))
 	{
-		HeapTuple tuple = fetch_index(lfirst_oid(cell));
 		Form_pg_index form = (Form_pg_index) GETSTRUCT(tuple);
 		bool usable = form->indisvalid && form->indimmediate;
 
 		has_primary_key |= form->indisprimary && form->indisvalid;
 		if (usable && form->indisprimary)
-			identity->primary_key = replident_index_columns(form->indexrelid);
+			identity->primary_key = key_columns(form);
 		if (usable && form->indisreplident && setting == REPLICA_IDENTITY_INDEX)
-			identity->index_columns = replident_index_columns(form->indexrelid);
-		ReleaseSysCache(tuple);
+			identity->index_columns = key_columns(form);
 	}
+	catalog_scan_end(&scan);
 	if (setting == REPLICA_IDENTITY_DEFAULT)
 		identity->index_columns = identity->primary_key;
 	return has_primary_key;

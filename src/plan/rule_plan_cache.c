@@ -204,7 +204,8 @@ rule_plan_cache_get(const PlanEnv *env, List *matches, Relation leaf,
 					const ReplicaIdentity *identity)
 {
 	RulePlan **plans = palloc(list_length(matches) * sizeof(RulePlan *));
-	List *ancestors = rel_ancestors(identity->relid);
+	List *ancestors =
+		((RuleMatch *) linitial(matches))->has_no_parent ? NIL : rel_ancestors(identity->relid);
 	bool has_many = list_length(matches) > 1;
 	bool shares = has_many ? (env->options->features & FORMAT_MANY_RULES) != 0
 						   : ancestors != NIL && matches != NIL;

@@ -11,6 +11,9 @@
 #include "plan/table_plan.h"
 #include "rules/rule_link.h"
 
+/* There can be thousands of plans, and larger blocks would be half empty. */
+#define PLAN_BLOCK_SIZE 1024
+
 /*
  * The actions for which a rule has something to say even of rows that fail its
  * filter: those that it rejects, and those whose old row it cannot judge.
@@ -104,27 +107,37 @@ table_plan_narrow(const PlanEnv *env, List *matches)
  * catalogs change.
  */
 TablePlan *
-table_plan_build(const PlanEnv *env, Oid relid, bool only_if_requested)
+table_plan_build_for(const PlanEnv *env, RelationName *table, bool only_if_requested)
 {
 	MemoryContext previous = CurrentMemoryContext;
 	MemoryContext scratch =
 		AllocSetContextCreate(previous, "filterdecode matches", ALLOCSET_DEFAULT_SIZES);
 	TablePlan *plan = NULL;
-	RelationName *table;
 	List *matches;
 
 	MemoryContextSwitchTo(scratch);
-	table = rel_lookup(relid);
-	matches = table ? table_plan_narrow(env, rule_match(env->rules, table)) : NIL;
+	matches = table_plan_narrow(env, rule_match(env->rules, table));
 	if (matches != NIL && (!only_if_requested || ((RuleMatch *) linitial(matches))->rule.requested))
 	{
-		MemoryContextSwitchTo(
-			AllocSetContextCreate(previous, "filterdecode plan", ALLOCSET_START_SMALL_SIZES));
+		MemoryContextSwitchTo(AllocSetContextCreate(previous,
+													"filterdecode plan",
+													0,
+													PLAN_BLOCK_SIZE,
+													PLAN_BLOCK_SIZE));
 		plan = table_plan_compile(env, table, matches);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
 	return plan;
+}
+
+/* Likewise by OID.  A table that does not exist is not streamed. */
+TablePlan *
+table_plan_build(const PlanEnv *env, Oid relid, bool only_if_requested)
+{
+	RelationName *table = rel_lookup(relid);
+
+	return table != NULL ? table_plan_build_for(env, table, only_if_requested) : NULL;
 }
 
 /* Frees a plan, which may be NULL.  If it is a root's, its descendants' must be gone too. */

@@ -33,6 +33,8 @@ typedef struct TablePlan
 
 extern List *table_plan_narrow(const PlanEnv *env, List *matches);
 extern TablePlan *table_plan_compile(const PlanEnv *env, const RelationName *table, List *matches);
+extern TablePlan *table_plan_build_for(const PlanEnv *env, RelationName *table,
+									   bool only_if_requested);
 extern TablePlan *table_plan_build(const PlanEnv *env, Oid relid, bool only_if_requested);
 extern void table_plan_free(const PlanEnv *env, TablePlan *plan);
 

@@ -153,15 +153,15 @@ build_plan(TablePlanCache *cache, Oid relid)
 {
 	TransactionId xid = concurrent_abort_suspend();
 	RelationName *table;
-	TablePlan *plan;
+	TablePlan *plan = NULL;
 
 	inval_start_recording(cache->queue, relid);
 	if ((table = rel_lookup(relid)) != NULL)
 	{
 		ruleset_meet(cache->env->rules, table);
 		ruleset_warn_of_absent(cache->env->rules, table);
+		plan = table_plan_build_for(cache->env, table, false);
 	}
-	plan = table_plan_build(cache->env, relid, false);
 	inval_stop_recording(cache->queue);
 	concurrent_abort_resume(xid);
 	return plan;

@@ -158,6 +158,7 @@ match_sources(RuleSet *set, RelationName *table, const View *only, RuleMatch bas
 {
 	Lineage *lineage = rule_lineage(table);
 
+	base.has_no_parent = list_length(lineage->members) == 1;
 	if (set->feed.is_closed || !match_table(set, lineage, &base) ||
 		(is_rebuild_table(table) && !is_named(set, &base)) ||
 		(set->feed.narrowing && !match_reader(set, lineage, &base)))

@@ -12,6 +12,7 @@ typedef struct RuleMatch
 {
 	Rule rule;
 	RelationName *leaf;
+	bool has_no_parent; /* saves looking for the leaf's again */
 	Coverage *coverage;
 	const QueryRule *query;
 	const RelationName *rival; /* an ancestor that has a query too */
