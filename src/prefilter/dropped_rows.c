@@ -116,6 +116,15 @@ sweep(DroppedRows *dropped)
 		Max(2 * dropped->txns->members, Max(dropped->txns->size / 4, MIN_NOTES_TO_SWEEP));
 }
 
+/* Is there no open transaction that has a witness? */
+bool
+dropped_rows_is_empty(DroppedRows *dropped)
+{
+	if (dropped->txns->members > 0 && dropped->txns->size <= MIN_NOTES_TO_SWEEP)
+		sweep(dropped);
+	return dropped->txns->members == 0;
+}
+
 /*
  * Call for each heap record.  Returns true if it must be kept for the sake of TOAST
  * chunks, since the server crashes if it replays those without the end of their rows.

@@ -22,6 +22,7 @@ reorder_buffer_find(ReorderBuffer *buffer, TransactionId xid)
 }
 
 extern DroppedRows *dropped_rows_create(ReorderBuffer *buffer);
+extern bool dropped_rows_is_empty(DroppedRows *dropped);
 extern bool dropped_rows_follow_chunks(DroppedRows *dropped, TransactionId xid,
 									   const WalChange *change);
 extern bool dropped_rows_add(DroppedRows *dropped, const ReorderBufferTXN *txn, XLogRecPtr lsn,

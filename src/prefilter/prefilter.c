@@ -16,6 +16,10 @@
 #include "prefilter/prefilter.h"
 #include "prefilter/screen_cache.h"
 
+/* After so many records of which none was stopped, the next few are not looked at. */
+#define MAX_FRUITLESS_RECORDS 512
+#define RESTING_RECORDS 2048
+
 struct Prefilter
 {
 	LogicalDecodingContext *ctx;
@@ -23,6 +27,7 @@ struct Prefilter
 	DdlTracker *tracker;
 	ScreenCache *screens;
 	DroppedRows *dropped;
+	int fruitless; /* records since a screen last stopped one; negative while resting */
 };
 
 /*
@@ -60,8 +65,10 @@ drops_change(Prefilter *prefilter, XLogReaderState *record, const WalChange *cha
 		return false;
 
 	screen = screen_cache_get(prefilter->screens, change->file);
-	return screen != NULL && screen_stops(screen, record, change) &&
-		   dropped_rows_add(prefilter->dropped,
+	if (screen == NULL || !screen_stops(screen, record, change))
+		return false;
+	prefilter->fruitless = 0;
+	return dropped_rows_add(prefilter->dropped,
 							txn,
 							record->ReadRecPtr,
 							change,
@@ -105,6 +112,19 @@ drops_commit(Prefilter *prefilter, XLogReaderState *record)
 	return true;
 }
 
+/*
+ * Can a record be passed over, to spare a stream that drops nothing?  Not while a
+ * transaction has a witness, since its TOAST chunks must be followed.
+ */
+static inline bool
+is_resting(Prefilter *prefilter)
+{
+	if (screen_cache_epoch(prefilter->screens) > 0 &&
+		++prefilter->fruitless > MAX_FRUITLESS_RECORDS)
+		prefilter->fruitless = dropped_rows_is_empty(prefilter->dropped) ? -RESTING_RECORDS : 0;
+	return prefilter->fruitless < 0;
+}
+
 /* Can the record in hand go?  Call it from the origin filter, for each record that passes that. */
 bool
 prefilter_drops_record(Prefilter *prefilter)
@@ -112,6 +132,8 @@ prefilter_drops_record(Prefilter *prefilter)
 	XLogReaderState *record = prefilter->ctx->reader;
 	WalChange change;
 
+	if (is_resting(prefilter))
+		return false;
 	if (XLogRecGetRmid(record) == RM_XACT_ID)
 		return (XLogRecGetInfo(record) & XLOG_XACT_OPMASK) == XLOG_XACT_COMMIT &&
 			   drops_commit(prefilter, record);

@@ -164,7 +164,7 @@ def test_the_deletes_of_toast_chunks_go(db):
 
 
 def one_row_transactions(db):
-    db("""DO $$ BEGIN FOR n IN 1..200 LOOP
+    db("""DO $$ BEGIN FOR n IN 1..400 LOOP
               PERFORM fill(1, CASE WHEN n % 100 = 0 THEN 7 ELSE 1 END);
               BEGIN PERFORM fill(2, 1); EXCEPTION WHEN OTHERS THEN END;
               BEGIN PERFORM fill(3, 1); RAISE 'undone'; EXCEPTION WHEN OTHERS THEN END;
@@ -176,15 +176,15 @@ def test_a_transaction_that_is_left_empty_is_counted_but_not_replayed(db):
     slot = db.slot()
     one_row_transactions(db)
     _, on = both_ways(slot, **SEVEN)
-    assert on.counts == {"t": (2, db.value("SELECT count(*) FROM t WHERE tenant <> 7"), 0)}
-    assert on.replayed_transactions < 10
+    assert on.counts == {"t": (4, db.value("SELECT count(*) FROM t WHERE tenant <> 7"), 0)}
+    assert on.replayed_transactions < 12
 
 
 def test_a_format_that_shows_empty_transactions_still_gets_them(db):
     slot = db.slot()
     one_row_transactions(db)
     _, on = both_ways(slot, **{"format-version": 2}, **SEVEN)
-    assert sum(data == b'{"action":"B"}' for _, data in on.messages) >= 180
+    assert sum(data == b'{"action":"B"}' for _, data in on.messages) >= 360
 
 
 def test_messages_truncates_and_resyncs_are_kept(db):

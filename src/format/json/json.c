@@ -23,6 +23,7 @@ typedef struct JsonFormatter
 	SentDescriptions *sent; /* NULL without include-relations */
 	bool with_position; /* asked for, and inside a transaction */
 	StringInfoData position; /* the transaction's xid, lsn and time */
+	int time_offset; /* where the time starts in that */
 	int64 events_sent; /* in the transaction */
 } JsonFormatter;
 
@@ -152,6 +153,7 @@ json_begin(Formatter *self, ReorderBufferTXN *txn)
 
 	json->position.len = 0;
 	write_xid_and_lsn(&json->position, txn);
+	json->time_offset = json->position.len;
 	writer_append_literal(&json->position, ",\"time\":");
 	json_write_timestamptz(&json->position, TimestampTzGetDatum(txn->xact_time.commit_time), NULL);
 	json->with_position = self->options->include_position;
@@ -171,7 +173,7 @@ json_commit(Formatter *self, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 
 	json->with_position = false;
 	writer_append_literal(json->out, "{\"op\":\"commit\"");
-	write_xid_and_lsn(json->out, txn);
+	writer_append(json->out, json->position.data, json->time_offset);
 	writer_append_char(json->out, '}');
 	writer_end_message(self->writer);
 }
