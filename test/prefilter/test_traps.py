@@ -116,28 +116,27 @@ def test_a_rule_that_changes_between_two_chunks_of_a_value(db):
     assert [len(event["new"]["body"]) for event in on.events if "new" in event] == [size]
 
 
-def test_the_row_that_ends_queued_chunks_is_kept(db):
+@pytest.mark.parametrize("write", [
+    f"SELECT fill(1, 1, {LONG})",
+    f"UPDATE t SET body = {LONG} WHERE id < 5 AND tenant = 1",
+    f"SAVEPOINT s; SELECT fill(2, 1), fill(1, 1, {LONG}); RELEASE s"])
+def test_the_row_that_ends_queued_chunks_is_kept(db, write):
+    """The server would take them for those of the next change, and crash if that is a DELETE."""
     slot = db.slot()
-    db(f"SELECT fill(100, 1), fill(3, 1, {LONG}), fill(100, 1)")
-    db(f"SELECT fill(100, 1), fill(1, 1, {LONG}), fill(1, 7, {LONG}), fill(1, 1, {LONG})")
-    db(f"SELECT fill(100, 1); UPDATE t SET body = {LONG} || 'y' WHERE id IN (1, 101)")
-    db(f"""BEGIN; SELECT fill(50, 1); SAVEPOINT s; SELECT fill(50, 1), fill(1, 1, {LONG});
-           RELEASE s; SELECT fill(50, 1); COMMIT""")
-    _, on = both_ways(slot, **SEVEN)
-    assert [len(event["new"]["body"]) for event in on.events] == [9000]
+    db(f"BEGIN; SELECT fill(100, 1), fill(1, 7); {write}; DELETE FROM t WHERE tenant = 7; COMMIT")
+    assert [event["op"] for event in both_ways(slot, **SEVEN)[1].events] == ["insert", "delete"]
 
 
 @pytest.mark.parametrize("before", ["SELECT", "SELECT fill(5, 1)"])
 def test_so_is_the_last_page_of_a_multi_insert(db, before):
     """Only the batch's first row has chunks, and its later pages hold no pointer."""
     slot = db.slot()
-    db("SELECT fill(50, 1)")
+    db("SELECT fill(50, 1), fill(1, 7)")
     db(f"BEGIN; {before}")
     db.connection.cursor().copy_from(io.StringIO("".join(
         f"{-n}\t1\t{'x' * (9000 if n == 0 else 100)}\n" for n in range(300))), "t")
-    db("COMMIT")
-    db(f"SELECT fill(1, 7, {LONG})")
-    assert gist(both_ways(slot, **SEVEN)[1]) == [7]
+    db("DELETE FROM t WHERE tenant = 7; COMMIT")
+    assert [event["op"] for event in both_ways(slot, **SEVEN)[1].events] == ["insert", "delete"]
 
 
 def test_speculative_inserts_are_kept(db):
