@@ -204,8 +204,9 @@ rule_plan_cache_get(const PlanEnv *env, List *matches, Relation leaf,
 					const ReplicaIdentity *identity)
 {
 	RulePlan **plans = palloc(list_length(matches) * sizeof(RulePlan *));
-	List *ancestors =
-		((RuleMatch *) linitial(matches))->has_no_parent ? NIL : rel_ancestors(identity->relid);
+	List *ancestors = matches != NIL && ((RuleMatch *) linitial(matches))->has_no_parent
+						  ? NIL
+						  : rel_ancestors(identity->relid);
 	bool has_many = list_length(matches) > 1;
 	bool shares = has_many ? (env->options->features & FORMAT_MANY_RULES) != 0
 						   : ancestors != NIL && matches != NIL;
