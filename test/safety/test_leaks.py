@@ -124,5 +124,5 @@ def test_renames_and_swaps_reveal_nothing(db):
     events = slot.read(query="SELECT id, shown FROM t WHERE tenant = 1")
     assert MARKER not in str(events)
     assert [(event["table"], event.get("cause") or event["new"]) for event in events] == [
-        ("t", "rename"), ("t", {"id": 1, "shown": "one"}),
+        ("t", "column"), ("t", {"id": 1, "shown": "one"}),
         ("t", "rename"), ("t", {"id": 4, "shown": "four"}), ("t", "rename")]
