@@ -19,6 +19,11 @@
 
 /* For how many milliseconds the source must be quiet before the cut-over is even begun. */
 #define QUIET_TIME 1000
+#define POLL_TIME 20
+
+#define WRITE_LOCKS                                                                                \
+	" FROM pg_locks WHERE mode = 'RowExclusiveLock' AND relation = ANY ($1)"                       \
+	" AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 
 /* Says why the cut-over is refused, and returns false. */
 static bool
@@ -38,23 +43,43 @@ refuse_writes(const char *reason)
 		"Stop the application, and run \"filterdecode finish\" again. The copy goes on as it was.");
 }
 
-/* Has nothing been written to these SourceTables since the target's position, committed or not? */
-static bool
-is_quiet(const PgTarget *target, Follower *follower, List tables)
+/*
+ * Waits a while for the transactions that have written to some SourceTables, whose rows
+ * may all be another tenant's.  Returns the table of one that stays open, or NULL.
+ */
+static const char *
+wait_for_writers(Db *db, List tables)
 {
 	List leaves = {0};
-	const char *written;
+	const char *writers;
+	const char *written = NULL;
 
 	foreach (const SourceTable, table, tables)
 		foreach (const char, leaf, table->leaves)
 			list_append(&leaves, leaf);
 
+	writers = db_value(db, "SELECT array_agg(virtualtransaction)" WRITE_LOCKS, array_text(leaves));
+	for (int waited = 0; writers != NULL && waited < QUIET_TIME; waited += POLL_TIME)
+	{
+		clock_sleep(POLL_TIME);
+		written =
+			db_value(db,
+					 "SELECT relation::regclass" WRITE_LOCKS " AND virtualtransaction = ANY ($2)",
+					 array_text(leaves),
+					 writers);
+		if (written == NULL)
+			break;
+	}
+	return written;
+}
+
+/* Has nothing been written to the copy's rows since the target's position, committed or not? */
+static bool
+is_quiet(const PgTarget *target, Follower *follower, List tables)
+{
 	/* In this order, a transaction that commits meanwhile is seen by one of the two. */
-	written = db_value(target->source->db,
-					   "SELECT relation::regclass FROM pg_locks WHERE mode = 'RowExclusiveLock'"
-					   " AND relation = ANY ($1) AND database ="
-					   " (SELECT oid FROM pg_database WHERE datname = current_database())",
-					   array_text(leaves));
+	const char *written = wait_for_writers(target->source->db, tables);
+
 	if (written != NULL)
 		return refuse_writes(
 			pool_printf("writes are still arriving: an open transaction has written to %s",
