@@ -10,6 +10,9 @@
 #include "base/failure.h"
 #include "base/pool.h"
 
+/* How many bytes are worth a db_copy_put(). */
+#define COPY_CHUNK_SIZE 32768
+
 /* A database that the user named.  It lasts as long as the program. */
 typedef struct Endpoint
 {

@@ -13,7 +13,7 @@
 
 #include "common/hashfn.h"
 
-#include "postgres/batch.h"
+#include "postgres/run.h"
 #include "postgres/stale.h"
 
 /* A batch is written when it has so many changes or bytes. */
@@ -37,8 +37,7 @@ typedef struct Batch
 
 	const Table *latest; /* the table of the last event */
 	int streak; /* how many of the last events were inserts into it */
-	Table *run; /* if all changes are in an open COPY: its table */
-	StringInfo unsent; /* the end of that COPY's data */
+	Run run; /* if it is open, it has had all the changes */
 
 	/* The event in hand, whose texts are still the stream's. */
 	const Json *members[MAX_COLUMNS];
@@ -53,7 +52,7 @@ batch_create(void)
 	Batch *batch = pool_alloc(sizeof(Batch));
 
 	batch->pool = pool_create();
-	batch->unsent = pool_string();
+	batch->run.unsent = pool_string();
 	return batch;
 }
 
@@ -64,10 +63,10 @@ batch_flush(PgTarget *target)
 	Batch *batch = target->batch;
 	Pool *previous;
 
-	if (batch->tables.count == 0 && batch->run == NULL)
+	if (batch->tables.count == 0 && batch->run.table == NULL)
 		return;
 	previous = pool_switch(batch->pool);
-	if (batch->run == NULL || !batch_write_end_run(target, batch->unsent))
+	if (batch->run.table == NULL || !run_end(&batch->run))
 		batch_write(target, batch->tables);
 	pool_switch(previous);
 
@@ -79,7 +78,6 @@ batch_flush(PgTarget *target)
 	}
 	batch->tables = (List){0};
 	batch->nchanges = batch->streak = 0;
-	batch->run = NULL;
 	pool_reset(batch->pool);
 }
 
@@ -338,10 +336,8 @@ static void
 begin_run(PgTarget *target, Table *table)
 {
 	batch_flush(target);
-	if (stale_is_whole(target, table->name))
-		return;
-	batch_write_begin_run(target, table);
-	target->batch->run = table;
+	if (!stale_is_whole(target, table->name))
+		run_begin(&target->batch->run, target, table);
 }
 
 /* Takes an insert, update, delete or upsert. */
@@ -352,14 +348,14 @@ batch_add(PgTarget *target, Table *table, const Event *event)
 
 	if (!add_event(target, table, event))
 		stale_mark(target, table->name, NULL, "a change did not fit the target's table");
-	else if (batch->run != NULL)
-		batch_write_row(target, table, batch->values, batch->unsent);
+	else if (batch->run.table != NULL)
+		run_add(&batch->run, batch->values);
 
 	batch->streak = event->op == OP_INSERT && table == batch->latest ? batch->streak + 1 : 0;
 	batch->latest = table;
 	if (batch->nchanges >= MAX_CHANGES || pool_size(batch->pool) >= MAX_BYTES)
 		batch_flush(target);
-	else if (batch->streak == RUN_THRESHOLD && batch->run == NULL)
+	else if (batch->streak == RUN_THRESHOLD && batch->run.table == NULL)
 		begin_run(target, table);
 }
 
@@ -370,7 +366,7 @@ batch_add(PgTarget *target, Table *table, const Event *event)
 bool
 batch_continue_run(PgTarget *target, const Event *event)
 {
-	Table *table = target->batch->run;
+	Table *table = target->batch->run.table;
 
 	if (table == NULL || event->op == OP_BEGIN || event->op == OP_COMMIT)
 		return false;

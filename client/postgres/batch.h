@@ -51,9 +51,6 @@ extern void batch_flush(PgTarget *target);
 
 /* batch_write.c */
 extern void batch_write(PgTarget *target, List tables);
-extern void batch_write_begin_run(PgTarget *target, const Table *table);
-extern void batch_write_row(PgTarget *target, const Table *table, const Value *values,
-							StringInfo data);
-extern bool batch_write_end_run(PgTarget *target, StringInfo data);
+extern void batch_append_line(StringInfo data, const Table *table, const Value *values);
 
 #endif

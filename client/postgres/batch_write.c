@@ -15,8 +15,6 @@
 /* Fewer inserts than this are not worth the two round trips of a COPY. */
 #define MIN_COPY_ROWS 100
 
-#define COPY_CHUNK_SIZE 32768
-
 #define VARCHAR_ARRAY_OID 1015
 
 /* Inserts for a COPY. */
@@ -152,16 +150,9 @@ run_pipeline(Writing *writing)
 		failure_raise(&failure);
 }
 
-/* Starts a COPY. */
-static void
-start_copy(Db *db, const Table *table)
-{
-	db_exec(db, "COPY %s %s FROM STDIN", table->quoted, table_writable_columns(table));
-}
-
-/* Adds a row to the data of a COPY, and sends that once there is enough. */
+/* Appends a row in the text format of COPY. */
 void
-batch_write_row(PgTarget *target, const Table *table, const Value *values, StringInfo data)
+batch_append_line(StringInfo data, const Table *table, const Value *values)
 {
 	int start = data->len;
 
@@ -169,41 +160,23 @@ batch_write_row(PgTarget *target, const Table *table, const Value *values, Strin
 		if (table->columns[i].generated == NULL)
 			copy_append_value(data, values[i].text, values[i].length);
 	copy_end_line(data, start);
-	if (data->len >= COPY_CHUNK_SIZE)
-		db_copy_put(target->db, data);
 }
 
 /* Inserts by COPY. */
 static void
-copy_inserts(PgTarget *target, const Inserts *inserts)
+copy_inserts(Db *db, const Inserts *inserts)
 {
 	const Table *table = inserts->batch->table;
 	StringInfo data = pool_string();
 
-	start_copy(target->db, table);
+	db_exec(db, "COPY %s %s FROM STDIN", table->quoted, table_writable_columns(table));
 	foreach (const Change, change, inserts->changes)
-		batch_write_row(target, table, change->values, data);
-	db_copy_end(target->db, data);
-}
-
-/* Starts a COPY for rows that are yet to come.  Nothing else can use the connection until its end.
- */
-void
-batch_write_begin_run(PgTarget *target, const Table *table)
-{
-	pg_target_begin(target);
-	db_exec(target->db, "SAVEPOINT run");
-	start_copy(target->db, table);
-}
-
-/* Ends that COPY.  Returns false, with none of its rows written, if the target has refused one. */
-bool
-batch_write_end_run(PgTarget *target, StringInfo data)
-{
-	bool succeeded = db_copy_try_end(target->db, data);
-
-	db_exec(target->db, "%sRELEASE run", succeeded ? "" : "ROLLBACK TO run; ");
-	return succeeded;
+	{
+		batch_append_line(data, table, change->values);
+		if (data->len >= COPY_CHUNK_SIZE)
+			db_copy_put(db, data);
+	}
+	db_copy_end(db, data);
 }
 
 /* Writes what was planned, under a savepoint. */
@@ -218,7 +191,7 @@ write_planned(void *arg)
 	foreach (const Inserts, inserts, writing->copies)
 	{
 		writing->culprit = inserts->batch;
-		copy_inserts(writing->target, inserts);
+		copy_inserts(writing->target->db, inserts);
 	}
 	if (writing->copies.count > 0)
 		db_exec(writing->target->db, "RELEASE batch");

@@ -74,6 +74,7 @@ read_column(const Json *json)
 		.base_type = json_text(json, "base_type"),
 		.equals = json_text(json, "equals"),
 		.generated = json_text(json, "generated"),
+		.encoder = binary_find_encoder(json_text(json, "base_type")),
 		.is_identity = !text_equal(json_text(json, "identity"), ""),
 		.is_always_identity = text_equal(json_text(json, "identity"), "a"),
 		.is_simple = json_is_true(json, "is_simple"),

@@ -5,6 +5,7 @@
 #ifndef FILTERDECODE_TABLE_H
 #define FILTERDECODE_TABLE_H
 
+#include "postgres/binary.h"
 #include "postgres/pg_target.h"
 
 typedef struct Column
@@ -16,6 +17,7 @@ typedef struct Column
 	const char *base_type; /* likewise, and below any domains */
 	const char *equals; /* the base type's operator */
 	const char *generated; /* "(expression) STORED", or NULL */
+	Encoder encoder; /* or NULL */
 	bool is_identity;
 	bool is_always_identity;
 	bool is_simple; /* equal texts are equal values, and the other way round */
@@ -35,6 +37,7 @@ typedef struct Table
 
 	/* For the batch. */
 	struct TableBatch *batch; /* its pending changes, or NULL */
+	bool needs_text; /* it has had a value that no Encoder takes */
 	bool moves_rows; /* it is updated by delete and insert */
 	const char
 		*indexed_key; /* the columns for which an index was made since it was read, or NULL */

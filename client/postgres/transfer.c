@@ -8,8 +8,6 @@
 #include "base/quote.h"
 #include "postgres/transfer.h"
 
-#define COPY_CHUNK_SIZE 32768
-
 /* A transfer under way. */
 typedef struct Pouring
 {

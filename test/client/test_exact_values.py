@@ -1,6 +1,7 @@
 """Values arrive exactly by every path, whatever either database's settings are."""
 
 import random
+import re
 
 import pytest
 
@@ -122,3 +123,48 @@ def test_long_runs_of_inserts_however_they_end(copy):
 
     assert copy.once().count("\n") == 1  # that it dropped the constraint
     copy.assert_equal()
+
+
+# Random values of each type that a run of inserts sends in binary format, and the extremes.
+MOMENT = "timestamp '0001-01-01' + random() * interval '3652058 days'"
+BINARY = {
+    "int2": ["random() * 65535 - 32768", "-32768", "32767"],
+    "int4": ["(random() - 0.5) * 10 ^ (i % 10)", "-2147483648", "2147483647"],
+    "int8": ["(random() - 0.5) * 10 ^ (i % 19)", "-9223372036854775808", "9223372036854775807"],
+    "numeric": ["round((random() - 0.5)::numeric * 10::numeric ^ (i % 23 - 8), i % 19)", "0"],
+    "numeric(9, 2)": ["random() * 999"], "numeric(2, 2)": ["random() * 0.99"],
+    "bool": ["random() < 0.5"],
+    "date": [MOMENT, "date '1900-02-01' + i", "date '2000-02-01' + i", "'0001-01-01'"],
+    "timestamp": [MOMENT, "timestamp '1999-12-31 23:59:59' + random() * interval '2 s'"],
+    "timestamptz": [MOMENT, "date_trunc('milliseconds', now()) + i * interval '1 ms'"],
+    "uuid": ["md5(random()::text)"], "text": ["''", "chr(i + 1) || E'\\\\n\\t'"],
+    "varchar(9)": ["i"], "char(9)": ["i"], "json": ["'{ \"é\" : 1 }'"], "jsonb": ["'[1.50]'"],
+    "positive": ["i + 1"],
+}
+UNUSUAL = [("numeric", "NaN"), ("numeric", "1e2000"), ("date", "0044-03-15 BC"),
+           ("date", "10000-01-01"), ("timestamp", "infinity"), ("timestamp", "0044-03-15 BC"),
+           ("timestamptz", "0044-03-15 BC"), ("timestamptz", "10000-01-01")]
+
+
+def test_runs_of_inserts_in_binary_format(copy):
+    columns = [(type, value) for type, values in BINARY.items() for value in [*values, "NULL"]]
+    copy.source("CREATE DOMAIN positive AS int CHECK (VALUE > 0); SELECT setseed(0.1);"
+                "CREATE TABLE t AS SELECT "
+                + ", ".join(f"({value})::{type} AS c{n}" for n, (type, value) in enumerate(columns))
+                + " FROM generate_series(0, 2999) i; ALTER TABLE t REPLICA IDENTITY FULL")
+    for n, (type, _) in enumerate(UNUSUAL):
+        copy.source(f"CREATE TABLE unusual{n} (id int PRIMARY KEY, v {type})")
+    copy.once()
+    copy.source("INSERT INTO t TABLE t")
+    for n, (_, value) in enumerate(UNUSUAL):
+        copy.source(f"INSERT INTO unusual{n} SELECT i, CASE i WHEN 250 THEN %s ELSE"
+                    f" (NULL::unusual{n}).v END FROM generate_series(1, 300) i", value)
+    copy.ends[1] += " options='-c log_statement=all'"
+    logged = len(copy.target.server.log())
+
+    assert copy.once() == ""
+
+    copy.assert_equal()
+    log = copy.target.server.log()[logged:]
+    assert re.search(r'COPY "public"."t" .*binary', log)
+    assert log.count("ROLLBACK TO run") == len(UNUSUAL)
