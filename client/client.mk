@@ -2,8 +2,20 @@
 
 CLIENT = client/filterdecode$(X)
 CLIENT_QUERIES = $(sort $(wildcard $(here)client/*/*.sql))
-CLIENT_OBJS = client/queries.o \
+CLIENT_ALL_OBJS = client/queries.o \
 	$(patsubst $(here)%.c,%.o,$(sort $(wildcard $(addprefix $(here)client/,main.c */*.c))))
+
+# Kafka targets need librdkafka.  WITH_KAFKA=no leaves them out even where it is installed.
+ifndef WITH_KAFKA
+WITH_KAFKA := $(shell $(CC) $(CPPFLAGS) -E -include librdkafka/rdkafka.h -x c /dev/null \
+	> /dev/null 2>&1 && echo yes)
+endif
+ifeq ($(WITH_KAFKA),yes)
+CLIENT_OBJS = $(filter-out client/kafka/kafka_absent.o,$(CLIENT_ALL_OBJS))
+CLIENT_KAFKA_LIBS = -lrdkafka
+else
+CLIENT_OBJS = $(filter-out client/kafka/%,$(CLIENT_ALL_OBJS)) client/kafka/kafka_absent.o
+endif
 
 # Some distributions package these apart from the server's headers, and the plugin needs none.
 client_locate = $(firstword $(wildcard \
@@ -23,9 +35,17 @@ endif
 uninstall: uninstall-client
 clean: clean-client
 
-$(CLIENT): $(CLIENT_OBJS)
-	$(CC) $(CFLAGS) $(PTHREAD_CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(CLIENT_ARCHIVES) $(libpq) \
-		$(PTHREAD_LIBS) $(filter -lintl,$(LIBS)) -lm -o $@
+$(CLIENT): $(CLIENT_OBJS) client/with-kafka
+	$(CC) $(CFLAGS) $(PTHREAD_CFLAGS) $(CLIENT_OBJS) \
+		$(LDFLAGS) $(LDFLAGS_EX) $(CLIENT_ARCHIVES) $(libpq) \
+		$(CLIENT_KAFKA_LIBS) $(PTHREAD_LIBS) $(filter -lintl,$(LIBS)) -lm -o $@
+ifneq ($(WITH_KAFKA),yes)
+	@echo 'The filterdecode program has no Kafka targets, as it was built without librdkafka.'
+endif
+
+# This changes with WITH_KAFKA, so that the program is linked again.
+client/with-kafka: client-folders
+	@echo '$(WITH_KAFKA)' | cmp -s - $@ || echo '$(WITH_KAFKA)' > $@
 
 # It sees nothing of the plugin's headers.
 $(CLIENT_OBJS): override CPPFLAGS := -I$(srcdir)/client -I$(includedir) $(PTHREAD_CFLAGS) \
@@ -59,4 +79,4 @@ uninstall-client:
 	rm -f '$(DESTDIR)$(bindir)/$(notdir $(CLIENT))' '$(DESTDIR)$(mandir)/man1/filterdecode.1'
 
 clean-client:
-	rm -f $(CLIENT) $(CLIENT_OBJS) client/queries.c
+	rm -f $(CLIENT) $(CLIENT_ALL_OBJS) client/queries.c client/with-kafka

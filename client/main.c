@@ -9,6 +9,8 @@
 
 #include "commands/commands.h"
 #include "commands/option.h"
+#include "files/file_sink.h"
+#include "kafka/kafka_sink.h"
 #include "loop/session.h"
 #include "postgres/dump.h"
 
@@ -19,9 +21,11 @@
 static const struct option long_options[] = {
 	{"help", no_argument, NULL, 'h'},
 	{"jobs", required_argument, NULL, 'j'},
+	{"kafka", required_argument, NULL, 'X'},
 	{"once", no_argument, NULL, '1'},
 	{"option", required_argument, NULL, 'o'},
 	{"repair", no_argument, NULL, 'r'},
+	{"rotate-size", required_argument, NULL, 'z'},
 	{"slot", required_argument, NULL, 'S'},
 	{"version", no_argument, NULL, 'V'},
 	{NULL},
@@ -33,14 +37,15 @@ typedef struct Command
 	void (*session)(void *invocation);
 	bool has_target;
 	const char *letters; /* of its options */
+	void (*sink_session)(void *invocation); /* for files and Kafka, or NULL */
 } Command;
 
 static const Command commands[] = {
 	{"check", command_check, false, "o"},
-	{"copy", command_copy, true, "1joS"},
-	{"drop", command_drop, true, "S"},
+	{"copy", command_copy, true, "1joSXz", sink_command_copy},
+	{"drop", command_drop, true, "SX", sink_command_drop},
 	{"finish", command_finish, true, "S"},
-	{"status", command_status, true, "S"},
+	{"status", command_status, true, "SX", sink_command_status},
 	{"suggest-masks", command_suggest_masks, false, "o"},
 	{"verify", command_verify, true, "orS"},
 };
@@ -69,6 +74,7 @@ show_help(void)
 		"      print a draft of option \"masks\"\n"
 		"\n"
 		"SOURCE and TARGET are connection strings, such as \"host=staging dbname=shop\".\n"
+		"For copy, status and drop, TARGET can also be dir:PATH or kafka://HOST:PORT/TOPIC-PREFIX.\n"
 		"\n"
 		"Options:\n"
 		"  -o, --option=NAME[=VALUE]  an option of the plugin; NAME=@FILE reads VALUE from a file\n"
@@ -76,6 +82,8 @@ show_help(void)
 		"      --once                 end when the target has all that was committed before\n"
 		"      --repair               change the rows that differ\n"
 		"  -S, --slot=NAME            the replication slot (default: a name made from TARGET)\n"
+		"      --rotate-size=SIZE     rotate a file of dir: at that size, such as 100MB\n"
+		"  -X, --kafka=NAME=VALUE     a setting of librdkafka; NAME=@FILE reads VALUE from a file\n"
 		"  -V, --version              show the version\n"
 		"  -?, --help                 show this help\n"
 		"\n"
@@ -134,6 +142,44 @@ parse_slot(const char *text)
 	return text;
 }
 
+/* Reads the argument of --rotate-size. */
+static int64
+parse_size(const char *text)
+{
+	static const char *const units[] = {"", "kB", "MB", "GB"};
+	char *unit;
+	int64 size = strtoll(text, &unit, 10);
+
+	for (size_t i = 0; i < lengthof(units); i++)
+		if (unit > text && size >= 0 && size <= PG_INT64_MAX >> (10 * i) &&
+			pg_strcasecmp(unit, units[i]) == 0)
+			return size << (10 * i);
+	refuse("--rotate-size must be a number of bytes, or of kB, MB or GB");
+}
+
+/* Tells the kinds of target apart, and refuses what does not go with this one. */
+static TargetKind
+parse_target(const Command *command, const char *target, const char *given)
+{
+	TargetKind kind = TARGET_POSTGRES;
+
+	if (target != NULL && strncmp(target, FILES_SCHEME, strlen(FILES_SCHEME)) == 0)
+		kind = TARGET_FILES;
+	else if (target != NULL && strncmp(target, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0)
+		kind = TARGET_KAFKA;
+
+	if (kind != TARGET_POSTGRES && command->sink_session == NULL)
+		fail(.message = pool_printf("\"%s\" needs a PostgreSQL target", command->name),
+			 .hint = "To end a copy to files or Kafka, run \"copy --once\" and then \"drop\".");
+	if (kind != TARGET_POSTGRES && strchr(given, 'j') != NULL)
+		refuse("--jobs is only for a PostgreSQL target");
+	if (kind != TARGET_FILES && strchr(given, 'z') != NULL)
+		refuse("--rotate-size is only for a " FILES_SCHEME " target");
+	if (kind != TARGET_KAFKA && strchr(given, 'X') != NULL)
+		refuse("-X is only for a " KAFKA_SCHEME " target");
+	return kind;
+}
+
 /* Reads the options, and returns the letters of those that were given. */
 static const char *
 parse_options(int argc, char **argv, Invocation *invocation)
@@ -141,7 +187,7 @@ parse_options(int argc, char **argv, Invocation *invocation)
 	StringInfo given = pool_string();
 	int letter;
 
-	while ((letter = getopt_long(argc, argv, "j:o:S:V", long_options, NULL)) != -1)
+	while ((letter = getopt_long(argc, argv, "j:o:S:VX:", long_options, NULL)) != -1)
 	{
 		appendStringInfoChar(given, (char) letter);
 		if (letter == 'h')
@@ -154,6 +200,10 @@ parse_options(int argc, char **argv, Invocation *invocation)
 			option_parse(&invocation->options, optarg);
 		else if (letter == 'S')
 			invocation->slot = parse_slot(optarg);
+		else if (letter == 'X')
+			option_parse(&invocation->kafka_settings, optarg);
+		else if (letter == 'z')
+			invocation->rotate_size = parse_size(optarg);
 		else if (letter == '1')
 			invocation->once = true;
 		else if (letter == 'r')
@@ -187,25 +237,28 @@ parse_arguments(int argc, char **argv, Invocation *invocation)
 
 	invocation->source = (Endpoint){"source", argv[optind]};
 	invocation->target = (Endpoint){"target", argv[optind + 1]};
+	invocation->target_kind = parse_target(command, argv[optind + 1], given);
 	return command;
 }
 
 int
 main(int argc, char **argv)
 {
-	Invocation invocation = {.jobs = DEFAULT_JOBS};
+	Invocation invocation = {.jobs = DEFAULT_JOBS, .rotate_size = -1};
 	const Command *command;
+	void (*session)(void *);
 	bool is_endless;
 
 	pg_logging_init(argv[0]);
 	pool_push();
 	command = parse_arguments(argc, argv, &invocation);
+	session = invocation.target_kind == TARGET_POSTGRES ? command->session : command->sink_session;
 	dump_locate(argv[0]);
 	interrupt_install();
 
 	/* A signal is the one way to end a copy that follows, and so no error. */
 	is_endless = command->session == command_copy && !invocation.once;
-	if (!session_run(command->session, &invocation, is_endless) && !(is_endless && interrupted))
+	if (!session_run(session, &invocation, is_endless) && !(is_endless && interrupted))
 		failure_raise(&failure);
 	if (fflush(stdout) != 0 || ferror(stdout))
 		fail(.message = pool_printf("could not write the output: %m"));

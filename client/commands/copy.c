@@ -30,8 +30,8 @@ static struct
  * Makes the command line's options the feed, or without any leaves the feed that
  * there is.  If the result fails its check, this changes nothing and returns false.
  */
-static bool
-adopt_rule(Invocation *invocation, Source *source)
+bool
+copy_adopt_rule(Invocation *invocation, Source *source)
 {
 	db_exec(source->db, "BEGIN");
 	source_install_extension(source);
@@ -64,7 +64,7 @@ start_copy(Invocation *invocation, PgTarget *target)
 		fail(.message = pool_printf("the source already has a slot \"%s\"", source->slot),
 			 .hint =
 				 "If it is left from an earlier copy to this target, run \"filterdecode drop\". Otherwise choose a name with --slot.");
-	if (!adopt_rule(invocation, source))
+	if (!copy_adopt_rule(invocation, source))
 		return false;
 	state_create(target, timeline);
 	return true;
@@ -87,7 +87,7 @@ resume_copy(Invocation *invocation, PgTarget *target)
 		fail(.message =
 				 pool_printf("the source has lost feed \"%s\", which held the rule", source->slot),
 			 .hint = "Give the rule again with -o, or call filterdecode.set_feed().");
-	return adopt_rule(invocation, source);
+	return copy_adopt_rule(invocation, source);
 }
 
 /* For --once: brings the target up to the goal, and if migrations allow it its whole schema. */

@@ -28,7 +28,7 @@ connect_target(void *arg)
 }
 
 /* Drops the slot and the feed of a target that is gone, or was made anew. */
-static void
+void
 drop_orphan(Source *source, const char *slot)
 {
 	feed_use(source, slot);

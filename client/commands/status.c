@@ -9,8 +9,8 @@
 #include "postgres/state.h"
 
 /* Prints a line of the summary. */
-static void
-print_field(const char *label, const char *value)
+void
+status_print_field(const char *label, const char *value)
 {
 	printf("%-18s%s\n", pool_printf("%s:", label), value);
 }
@@ -41,31 +41,38 @@ distance(const Source *source, const char *position)
 					position);
 }
 
-/* Prints the lines about the slot and the position. */
-static void
-print_lag(const PgTarget *target)
+/* Prints the lines about the slot, and about the target's position if that is valid. */
+void
+status_print_slot(const Source *source, XLogRecPtr position)
 {
-	const Source *source = target->source;
 	Slot slot = source_slot(source);
-	const char *time =
-		db_value(target->db,
-				 "SELECT date_trunc('second', source_time) FROM filterdecode_copy.state");
 	const char *restart =
 		db_value(source->db,
 				 "SELECT restart_lsn FROM pg_replication_slots WHERE slot_name = $1",
 				 source->slot);
 
-	print_field("slot",
-				!slot.exists   ? pool_printf("%s, which is missing", source->slot)
-				: slot.is_lost ? pool_printf("%s, which has lost its WAL", source->slot)
-							   : source->slot);
-	if (target->state.phase != PHASE_NEW)
-		print_field("lag",
-					pool_printf("%s of WAL", distance(source, lsn_text(target->base.position))));
+	status_print_field("slot",
+					   !slot.exists	  ? pool_printf("%s, which is missing", source->slot)
+					   : slot.is_lost ? pool_printf("%s, which has lost its WAL", source->slot)
+									  : source->slot);
+	if (position != InvalidXLogRecPtr)
+		status_print_field("lag", pool_printf("%s of WAL", distance(source, lsn_text(position))));
 	if (restart != NULL)
-		print_field("WAL kept", distance(source, restart));
+		status_print_field("WAL kept", distance(source, restart));
+}
+
+/* Prints those, and the time of the last transaction. */
+static void
+print_lag(const PgTarget *target)
+{
+	const char *time =
+		db_value(target->db,
+				 "SELECT date_trunc('second', source_time) FROM filterdecode_copy.state");
+
+	status_print_slot(target->source,
+					  target->state.phase == PHASE_NEW ? InvalidXLogRecPtr : target->base.position);
 	if (time != NULL)
-		print_field("last transaction", time);
+		status_print_field("last transaction", time);
 }
 
 /* Prints a line for each table.  Rows are counted by the target's statistics, which lag a little.
@@ -107,7 +114,7 @@ command_status(void *arg)
 
 	state_read(target);
 	copy_identify(invocation, target);
-	print_field("state", activity(target));
+	status_print_field("state", activity(target));
 	print_lag(target);
 	print_tables(target);
 }

@@ -24,6 +24,8 @@ typedef struct TargetMethods
 	/* Commits all so far.  If "durably", that and all earlier commits survive a crash. */
 	void (*commit)(Target *self, XLogRecPtr position, bool durably);
 
+	/* These two are only for a target that sets needs_repair. */
+
 	/* Locks the snapshot's tables that it already knows it must repair. */
 	void (*lock_stale)(Target *self, Snapshot *snapshot);
 
@@ -38,6 +40,7 @@ struct Target
 {
 	const TargetMethods *methods;
 	List format_options; /* how it wants the events, as names and values in turn */
+	bool wants_lines; /* events are only skimmed; see event_skim() */
 	XLogRecPtr position; /* that it had stored when it was opened */
 	bool is_eager; /* it wants to commit when the source's transaction does, as after DDL */
 	bool needs_repair; /* it differs from the rule's result, and so must not commit */

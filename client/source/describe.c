@@ -41,7 +41,8 @@ describe_tables(const Source *source, Db *db)
 	{
 		SourceTable *table = read_table(result, row, parents);
 
-		if (describe_is_copied(table) && !db_field_is_true(result, row, "all_actions"))
+		if (describe_is_copied(table) && !source->may_omit_actions &&
+			!db_field_is_true(result, row, "all_actions"))
 			fail(.message = pool_printf("the rule leaves out some changes of table \"%s\"",
 										name_label(table->name)),
 				 .detail =

@@ -4,6 +4,7 @@
  */
 #include "postgres_fe.h"
 
+#include "base/failure.h"
 #include "base/quote.h"
 #include "source/event.h"
 
@@ -102,6 +103,30 @@ event_parse(Event *event, char *line, size_t length)
 	}
 	if (view != NULL)
 		event->copy = parse_view(view);
+}
+
+/* Reads only a line's "op", and the "lsn" of a begin or a commit.  Some zero byte must follow it.
+ */
+void
+event_skim(Event *event, const char *line, size_t length)
+{
+	static const char opening[] = "{\"op\":\"";
+	static const char label[] = ",\"lsn\":\"";
+	const char *value = line + strlen(opening);
+	char word[20] = {0};
+
+	if (strncmp(line, opening, strlen(opening)) != 0)
+		fail(.message = "the server sent an invalid event");
+	for (size_t i = 0; i < sizeof(word) - 1 && value[i] != '"' && value[i] != '\0'; i++)
+		word[i] = value[i];
+	*event = (Event){.op = parse_op(word), .line = line, .length = length};
+	if ((event->op == OP_BEGIN || event->op == OP_COMMIT) && (value = strstr(line, label)) != NULL)
+	{
+		char *slash;
+		XLogRecPtr high = strtoul(value + strlen(label), &slash, 16);
+
+		event->lsn = high << 32 | (*slash == '/' ? strtoul(slash + 1, NULL, 16) : 0);
+	}
 }
 
 /* Copies a name into the current pool. */

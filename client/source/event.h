@@ -42,9 +42,14 @@ typedef struct Event
 	const Json *key;
 	const Json *old_row;
 	const Json *new_row;
+
+	/* An event that was only skimmed has these, "op" and "lsn". */
+	const char *line;
+	size_t length;
 } Event;
 
 extern void event_parse(Event *event, char *line, size_t length);
+extern void event_skim(Event *event, const char *line, size_t length);
 extern QualifiedName name_of_copy(const Json *object);
 extern QualifiedName name_copy(QualifiedName name);
 extern char *name_label(QualifiedName name);

@@ -239,11 +239,11 @@ snapshot_estimate_rows(const Snapshot *snapshot, List leaves)
 		10);
 }
 
-/* Passes on the rows of a COPY TO STDOUT that belong to the table. */
+/* Passes on the rows of a COPY TO STDOUT that belong to the table, or for NULL all, skimmed. */
 static void
 receive_rows(Db *db, const SourceTable *table, RowReceiver receiver, void *arg)
 {
-	bool is_view = json_is_true(table->description, "is_view");
+	bool is_view = table != NULL && json_is_true(table->description, "is_view");
 	Pool *row_pool = pool_push();
 	int skip = COPY_HEADER_SIZE + COPY_ROW_HEADER_SIZE;
 	char *data;
@@ -263,7 +263,12 @@ receive_rows(Db *db, const SourceTable *table, RowReceiver receiver, void *arg)
 		pool_on_release(PQfreemem, data);
 
 		/* The last message has no row, and a leaf gives the rows of all its views. */
-		if (length > skip)
+		if (length > skip && table == NULL)
+		{
+			event_skim(&event, data + skip, length - skip);
+			receiver(arg, &event);
+		}
+		else if (length > skip)
 		{
 			event_parse(&event, data + skip, length - skip);
 			if (event.op == OP_INSERT &&
@@ -300,4 +305,24 @@ snapshot_read(const Snapshot *snapshot, Db *db, const SourceTable *table, List l
 	if (json_is_true(table->description, "has_own_types") ||
 		db_is_true(db, "SELECT true FROM pg_foreign_server WHERE xmax <> '0'"))
 		require_unchanged(snapshot, db, "SELECT 0::oid");
+}
+
+/* Reads all events of these locked leaves as the source's options have them, and only skims them.
+ */
+void
+snapshot_read_lines(const Snapshot *snapshot, List leaves, RowReceiver receiver, void *arg)
+{
+	const char *options = quote_literal(array_text(snapshot->source->options));
+
+	foreach (const char, leaf, leaves)
+	{
+		db_exec(snapshot->db,
+				"SAVEPOINT leaf; COPY (SELECT filterdecode.snapshot_leaf(%s::text[], %s::oid))"
+				" TO STDOUT (FORMAT binary)",
+				options,
+				leaf);
+		receive_rows(snapshot->db, NULL, receiver, arg);
+		db_exec(snapshot->db, "ROLLBACK TO leaf; RELEASE leaf");
+	}
+	require_unchanged(snapshot, snapshot->db, "SELECT 0::oid");
 }

@@ -33,5 +33,7 @@ extern List snapshot_leaves_where(const Snapshot *snapshot, const SourceTable *t
 extern int64 snapshot_estimate_rows(const Snapshot *snapshot, List leaves);
 extern void snapshot_read(const Snapshot *snapshot, Db *db, const SourceTable *table, List leaves,
 						  RowReceiver receiver, void *arg);
+extern void snapshot_read_lines(const Snapshot *snapshot, List leaves, RowReceiver receiver,
+								void *arg);
 
 #endif

@@ -15,6 +15,7 @@ typedef struct Source
 	Db *db; /* an ordinary connection, for short statements */
 	const char *slot; /* also the feed's name */
 	List options; /* that give the plugin the rule, as names and values in turn */
+	bool may_omit_actions; /* the target keeps events, not rows, so the rule may leave some out */
 } Source;
 
 typedef struct Slot

@@ -47,6 +47,7 @@ struct Stream
 	int offset; /* of the next line in the first message; 0 if it is not begun */
 	Event event;
 	bool has_event;
+	bool skims; /* events, and does not parse them */
 	Pool *event_pool;
 
 	XLogRecPtr decoded; /* every commit before this has been handed out */
@@ -150,7 +151,7 @@ append_options(List *clauses, List options)
 
 /* Starts to read the transactions that commit after a position, until the current pool ends. */
 Stream *
-stream_start(const Source *source, XLogRecPtr position, List format_options)
+stream_start(const Source *source, XLogRecPtr position, List format_options, bool skims)
 {
 	Stream *stream = pool_alloc(sizeof(Stream));
 	List clauses = {0};
@@ -165,6 +166,7 @@ stream_start(const Source *source, XLogRecPtr position, List format_options)
 			lsn_text(position),
 			list_join(clauses, ", "));
 	stream->db->is_streaming = true;
+	stream->skims = skims;
 	stream->event_pool = pool_create();
 	stream->background = (Background){background_socket, background_run};
 
@@ -208,7 +210,10 @@ read_line(Stream *stream)
 	Pool *previous = pool_switch(stream->event_pool);
 
 	pool_reset(stream->event_pool);
-	event_parse(&stream->event, line, length);
+	if (stream->skims)
+		event_skim(&stream->event, line, length);
+	else
+		event_parse(&stream->event, line, length);
 	pool_switch(previous);
 	stream->offset += length + 1;
 	stream->has_event = true;

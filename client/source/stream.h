@@ -10,7 +10,8 @@
 
 typedef struct Stream Stream;
 
-extern Stream *stream_start(const Source *source, XLogRecPtr position, List format_options);
+extern Stream *stream_start(const Source *source, XLogRecPtr position, List format_options,
+							bool skims);
 extern const Event *stream_peek(Stream *stream);
 extern void stream_advance(Stream *stream);
 extern bool stream_wait(Stream *stream, int timeout);

@@ -8,11 +8,7 @@ from decimal import Decimal
 import pytest
 
 from harness.database import Database, parse_json
-
-
-def lsn_number(text):
-    high, low = text.split("/")
-    return int(high, 16) << 32 | int(low, 16)
+from harness.sinks import lsn_number
 
 
 def test_source_says_where_the_change_is(db):
