@@ -110,7 +110,8 @@ static const OptionSpec common_specs[] = {
 	 .choices = big_numbers_choices, .needs = FORMAT_VALUE_STYLES},
 	{OPTION("batch", batch, OPTION_CUSTOM, "Whether a message holds many lines."),
 	 .read = read_batch, .needs = FORMAT_LINES},
-	{OPTION("prefilter", prefilter, OPTION_BOOLEAN, "Drops filtered rows before they are queued.")},
+	{OPTION("prefilter", prefilter, OPTION_BOOLEAN, "Drops filtered rows before they are queued."),
+	 .default_value = "on"},
 	{OPTION("read-ahead", read_ahead, OPTION_BOOLEAN, "Decodes many WAL records at a time.")},
 	{NULL},
 };

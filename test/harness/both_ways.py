@@ -1,12 +1,12 @@
 """Reads the same WAL with the prefilter off and on, and requires the same of both."""
 
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Iterator, Optional
 
 import psycopg2
 
-from harness.database import Event, Session, Slot, changes, option_pairs, parse_json
+from harness.database import Event, Slot, changes, option_pairs, parse_json
 from harness.protocol import Walsender, flush_wal
 from harness.stats import counts
 
@@ -38,13 +38,14 @@ def copy_of(slot: Slot) -> Iterator[Slot]:
 
 
 def read_copy(slot: Slot, **options: Any) -> Reading:
-    """Consumes a copy of the slot in a new session, with the least memory for decoding."""
+    """Consumes a copy of the slot, with the least memory for decoding."""
     db = slot.db
-    with copy_of(slot) as copy, closing(db.server.connect(
-            db.name, options="-c logical_decoding_work_mem=64kB")) as connection:
-        session, messages, error = Session(connection), [], None
+    db("SET logical_decoding_work_mem = '64kB'")
+    db.take_warnings()
+    with copy_of(slot) as copy:
+        messages, error = [], None
         try:
-            messages = [(lsn, bytes(data)) for lsn, data in session(
+            messages = [(lsn, bytes(data)) for lsn, data in db(
                 "SELECT lsn, data FROM pg_logical_slot_get_binary_changes"
                 "(%s, NULL, NULL, VARIADIC %s::text[])", copy.name, option_pairs(options))]
         except psycopg2.Error as failure:
@@ -52,7 +53,7 @@ def read_copy(slot: Slot, **options: Any) -> Reading:
             error = f"{failure.diag.message_primary} {failure.diag.message_detail}"
         [work] = db("SELECT total_bytes, total_txns, spill_bytes FROM pg_stat_replication_slots"
                     " WHERE slot_name = %s", copy.name)
-        return Reading(messages, session.take_warnings(), error, counts(copy), *work)
+        return Reading(messages, db.take_warnings(), error, counts(copy), *work)
 
 
 def both_ways(slot: Slot, **options: Any) -> tuple[Reading, Reading]:

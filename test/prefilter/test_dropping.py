@@ -163,6 +163,19 @@ def test_the_deletes_of_toast_chunks_go(db):
     assert same_with_less_work(slot, 0.1, **SEVEN).counts == {"t": (0, 100, 0)}
 
 
+def test_the_rows_of_related_tables_are_kept_even_if_they_are_not_streamed(db):
+    db("""CREATE TABLE tenants (id int PRIMARY KEY, plan text);
+          CREATE TABLE items (id int PRIMARY KEY, tenant int REFERENCES tenants)""")
+    slot = db.slot()
+    db("SELECT fill(3000, 1)")
+    db("""INSERT INTO tenants SELECT g, CASE g % 10 WHEN 0 THEN 'free' END
+              FROM generate_series(1, 100) g""")
+    db("SELECT fill(100, 1); INSERT INTO items SELECT g, g FROM generate_series(1, 100) g")
+    reading = same_with_less_work(slot, 0.2, root="tenants", row_filter="plan = 'free'",
+                                  tables="items", actions="insert")
+    assert [event["new"]["id"] for event in reading.events] == list(range(10, 101, 10))
+
+
 def one_row_transactions(db):
     db("""DO $$ BEGIN FOR n IN 1..400 LOOP
               PERFORM fill(1, CASE WHEN n % 100 = 0 THEN 7 ELSE 1 END);
