@@ -20,6 +20,7 @@
 
 #include "feeds/feed_memory.h"
 #include "feeds/feed_store.h"
+#include "masks/mask_calls.h"
 #include "masks/mask_match.h"
 #include "rules/rule_match.h"
 
@@ -84,7 +85,10 @@ feed_memory_export(RuleSet *rules)
 						  link_parts[foreach_current_index(cell)],
 						  table_set_export(lfirst(cell), KNOWN_TABLES));
 	if (rules->masks)
+	{
 		memory = add_part(memory, "masked", mask_set_export(rules->masks));
+		memory = add_part(memory, "functions", mask_calls_export(rules->masks));
+	}
 	return memory;
 }
 
@@ -94,6 +98,9 @@ feed_memory_import(RuleSet *rules, List *memory)
 {
 	ListCell *cell;
 
+	/* This part has no OIDs. */
+	if (rules->masks)
+		mask_calls_import(rules->masks, part(memory, "functions"));
 	if (strcmp(part(memory, "database"), database_identity()) != 0)
 		return;
 
@@ -129,7 +136,10 @@ feed_memory_inherit(RuleSet *rules, RuleSet *earlier)
 		for (KnownKind kind = KNOWN_TABLES; kind <= KNOWN_SCHEMAS; kind++)
 			table_set_import(rules->excluded, kind, table_set_export(earlier->excluded, kind));
 	if (rules->masks && earlier->masks && strcmp(now->masks, then->masks) == 0)
+	{
 		mask_set_import(rules->masks, mask_set_export(earlier->masks));
+		mask_calls_import(rules->masks, mask_calls_export(earlier->masks));
+	}
 }
 
 /*

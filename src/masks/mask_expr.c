@@ -79,7 +79,7 @@ require_function(const MaskLine *line, const FuncCall *call)
 
 	if (function_exists(name))
 		return;
-	if (keyed_function_by_name(name) != NULL || strcmp(name, "partial") == 0)
+	if (is_mask_function_name(name))
 		report_missing_extension(name);
 	for (const KeyedFunction *function = keyed_functions; function->name != NULL; function++)
 		closest_match_consider(&closest, function->name);

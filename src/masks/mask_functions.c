@@ -80,6 +80,13 @@ keyed_function_by_oid(Oid function)
 	return found;
 }
 
+/* Does the extension have a masking function of this name, keyed or not? */
+bool
+is_mask_function_name(const char *name)
+{
+	return keyed_function_by_name(name) != NULL || strcmp(name, "partial") == 0;
+}
+
 /* The OIDs of the functions that have this name and symbol. */
 static List *
 find_functions(const char *name, const char *symbol)

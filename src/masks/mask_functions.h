@@ -13,6 +13,7 @@
 #define UNLIMITED_LENGTH PG_INT32_MAX
 
 extern const KeyedFunction *keyed_function_by_name(const char *name);
+extern bool is_mask_function_name(const char *name);
 extern const KeyedFunction *keyed_function_by_oid(Oid function);
 extern List *keyed_functions_executable(Oid role);
 extern Expr *keyed_function_apply(const FuncExpr *call, int max_length);

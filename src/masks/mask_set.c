@@ -13,6 +13,7 @@
 #include "base/closest_match.h"
 #include "base/hash_table.h"
 #include "lookup/rel_lookup.h"
+#include "masks/mask_calls.h"
 #include "masks/mask_expr.h"
 #include "masks/mask_functions.h"
 #include "masks/mask_set.h"
@@ -256,11 +257,12 @@ record_all(NameHistory *history)
 	MemoryContextDelete(scratch);
 }
 
-/* Makes the masks stick to every table. */
+/* Makes the masks stick to every table, and their calls to our functions. */
 void
 mask_set_remember_all(MaskSet *set)
 {
 	record_all(set->history);
+	mask_calls_bind(set);
 }
 
 /* Likewise, but a line that shows a column will not follow these names back through the WAL. */

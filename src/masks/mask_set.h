@@ -19,6 +19,7 @@ typedef struct MaskSet
 	List *wildcard_lines; /* the others */
 	NameHistory *history;
 	NameHistory *hiding_only; /* names that a mask sticks to, but nothing that shows follows */
+	List *bound_functions; /* Strings; see mask_calls.c */
 	bool check_privileges; /* the reader chose the masks, so they give it no rights */
 	List *executable; /* OIDs of the keyed functions that it could call at creation */
 } MaskSet;

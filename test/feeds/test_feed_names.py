@@ -189,3 +189,30 @@ def test_a_snapshot_by_feed_needs_no_execute_but_is_no_way_to_probe_the_key(shop
     session("CREATE TABLE guesses AS SELECT 1 AS id, 'guess' AS email")
     with pytest.raises(errors.InsufficientPrivilege, match="could test guesses"):
         session("SELECT filterdecode.snapshot('feed', 'lent')")
+
+
+@pytest.mark.parametrize("mask, impostor", [
+    ("fake_email(value)", "fake_email(text)"),
+    ("upper(fake_email(lower(value)))", "fake_email(text)"),
+    ("partial(value, 1, '*', 1)", "partial(text, int, text, int)"),
+])
+def test_a_later_function_in_public_does_not_take_a_masks_place(shop, mask, impostor):
+    masks = f"*.* = value; users.email = {mask}"
+    slot = fed_slot(shop, masks=masks)
+    expected = shop.value(
+        f"SET search_path = filterdecode; SELECT {mask} FROM (SELECT 'secret' AS value) one")
+    shop(f"""RESET search_path;
+             CREATE FUNCTION {impostor} RETURNS text LANGUAGE sql IMMUTABLE RETURN $1;
+             INSERT INTO users VALUES (1, 7, 'secret')""")
+    set_feed(shop, slot.name, masks=masks)
+    assert "Write filterdecode." in shop.take_warnings()[0]
+    shop("INSERT INTO users VALUES (2, 7, 'secret')")
+    assert gist(slot.read()) == [("insert", "users", n, 7, expected) for n in (1, 2)]
+
+
+def test_a_function_that_public_had_first_is_used_with_a_warning(shop):
+    shop("CREATE FUNCTION scramble(text) RETURNS text LANGUAGE sql IMMUTABLE RETURN 'mine'")
+    slot = fed_slot(shop, masks="*.* = value; users.email = scramble(value)")
+    assert "Write filterdecode.scramble or public.scramble" in shop.take_warnings()[0]
+    shop("INSERT INTO users VALUES (1, 7, 'secret')")
+    assert gist(slot.read()) == [("insert", "users", 1, 7, "mine")]

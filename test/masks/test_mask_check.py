@@ -51,4 +51,5 @@ def test_a_mask_that_does_not_fit_is_an_error_with_its_line(db):
 
     assert db("SELECT status, problem FROM filterdecode.check('masks', %s, 'tables', 'posts')",
               "*.* = value;\n*.id = fake_name(value)") == [
-        ("error", 'function fake_name(integer) does not exist (line 2 of the masks, column "id")')]
+        ("error", "function filterdecode.fake_name(integer) does not exist"
+                  ' (line 2 of the masks, column "id")')]
