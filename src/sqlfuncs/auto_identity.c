@@ -2,10 +2,9 @@
  * auto_identity.c
  *		Gives each new table the replica identity that the feeds need.
  *
- * This runs in the application's migrations, which it must neither fail nor get
- * in the way of later.  So it creates no index: that would have to be built under
- * the migration's lock, and would refuse a later DROP NOT NULL.  A table gets an
- * index that it has, or else FULL.
+ * This runs in the application's migrations, which it must not fail.  It creates
+ * no index, as that would have to be built under the migration's lock.  A table
+ * gets an index that it has, or else FULL.
  *
  * The event trigger stays disabled until a feed asks for it.
  */
@@ -21,6 +20,7 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -44,10 +44,11 @@ typedef struct FeedPlan
 	const TablePlan *plan;
 } FeedPlan;
 
-/* A table that has just been made or attached. */
+/* A table that has just been made or attached, or been given columns. */
 typedef struct NewTable
 {
 	Oid relid;
+	List *new_columns; /* their names, if only those are new */
 	List *plans; /* FeedPlans */
 	const char *sql; /* that gives it an identity, or NULL */
 } NewTable;
@@ -136,12 +137,29 @@ tables_made(void)
 	return relids;
 }
 
+/* Sorted OIDs of the user's permanent tables that hold the rows of some relations. */
+static List *
+leaves_under(List *relids)
+{
+	List *leaves = NIL;
+	ListCell *cell;
+
+	foreach (cell, rel_lookup_all(rel_with_descendants(relids)))
+	{
+		const RelationName *table = lfirst(cell);
+
+		if (table->publishable && table->kind == RELKIND_RELATION)
+			leaves = lappend_oid(leaves, table->relid);
+	}
+	return sorted_oids(leaves);
+}
+
 /*
- * Sorted OIDs of the leaves to look at after a statement.  A new table is looked at
+ * OIDs of the leaves that a statement makes or attaches.  A new table is looked at
  * again when it is altered, as a feed may cover it only by its final name or parent.
  */
 static List *
-leaves_to_check(Node *statement)
+new_leaves(Node *statement)
 {
 	List *commands = IsA(statement, AlterTableStmt) ? ((AlterTableStmt *) statement)->cmds : NIL;
 	List *attached = NIL;
@@ -159,15 +177,65 @@ leaves_to_check(Node *statement)
 			attached = list_make1_oid(
 				RangeVarGetRelid(castNode(PartitionCmd, command->def)->name, NoLock, true));
 	}
-	foreach (cell, rel_lookup_all(rel_with_descendants(attached != NIL ? attached : tables_made())))
-	{
-		const RelationName *table = lfirst(cell);
+	if (attached != NIL)
+		return leaves_under(attached);
+	foreach (cell, leaves_under(tables_made()))
+		if (is_new_table(lfirst_oid(cell)))
+			leaves = lappend_oid(leaves, lfirst_oid(cell));
+	return leaves;
+}
 
-		if (table->publishable && table->kind == RELKIND_RELATION &&
-			(attached != NIL || is_new_table(table->relid)))
-			leaves = lappend_oid(leaves, table->relid);
+/* The names that a statement gives to columns of an existing table, which it passes back. */
+static List *
+columns_named(Node *statement, RangeVar **table)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->renameType == OBJECT_COLUMN)
+	{
+		*table = ((RenameStmt *) statement)->relation;
+		return list_make1(((RenameStmt *) statement)->newname);
 	}
-	return sorted_oids(leaves);
+	if (!IsA(statement, AlterTableStmt))
+		return NIL;
+	*table = ((AlterTableStmt *) statement)->relation;
+	foreach (cell, ((AlterTableStmt *) statement)->cmds)
+	{
+		const AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
+
+		if (command->subtype == AT_ReplicaIdentity)
+			return NIL;
+		if (command->subtype == AT_AddColumn)
+			names = lappend(names, castNode(ColumnDef, command->def)->colname);
+	}
+	return names;
+}
+
+/*
+ * The NewTables to look at after a statement.  A migration often makes a table in one
+ * transaction and adds the tenant's column in another, and only then does a feed fit it.
+ */
+static List *
+tables_to_check(Node *statement)
+{
+	List *leaves = new_leaves(statement);
+	RangeVar *altered = NULL;
+	List *columns = leaves == NIL ? columns_named(statement, &altered) : NIL;
+	Oid relid = columns != NIL ? RangeVarGetRelid(altered, NoLock, true) : InvalidOid;
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (OidIsValid(relid))
+		leaves = leaves_under(list_make1_oid(relid));
+	foreach (cell, leaves)
+	{
+		NewTable *table = palloc(sizeof(NewTable));
+
+		*table = (NewTable){lfirst_oid(cell), columns};
+		tables = lappend(tables, table);
+	}
+	return tables;
 }
 
 /* Builds one feed's plans for the new tables, for try_catch(). */
@@ -205,6 +273,40 @@ serves_feeds(const NewTable *table, const ReplicaIdentity *identity)
 	return true;
 }
 
+/* The columns that decide whether, and by which route, a feed sends a table's old row. */
+static Bitmapset *
+deciding_columns(const FeedPlan *feed)
+{
+	Bitmapset *columns = bms_copy(feed->plan->parent_columns);
+
+	for (int i = 0; i < feed->plan->nrules; i++)
+	{
+		const RulePlan *rule = feed->plan->rules[i];
+		IdentityNeeds needs;
+
+		if (rule->compile_error != NULL)
+			continue;
+		needs = rule_plan_identity_needs(feed->options, rule, ALL_ACTIONS);
+		columns = bms_join(columns, bms_union(needs.filter, needs.route));
+	}
+	return columns;
+}
+
+/* Is one of a table's new columns among those, for any feed? */
+static bool
+needs_new_column(const NewTable *table)
+{
+	Bitmapset *needed = NULL;
+	ListCell *cell;
+
+	foreach (cell, table->plans)
+		needed = bms_join(needed, deciding_columns(lfirst(cell)));
+	foreach (cell, table->new_columns)
+		if (bms_is_member(get_attnum(table->relid, lfirst(cell)), needed))
+			return true;
+	return false;
+}
+
 /* Tells the migration's author that a table keeps an identity that is too poor. */
 static void
 warn_unchanged(Oid relid, const char *reason)
@@ -226,7 +328,8 @@ choose_identity(const NewTable *table)
 	WriteDemands demands;
 	ListCell *cell;
 
-	if (plan == NULL || serves_feeds(table, plan->identity))
+	if (plan == NULL || serves_feeds(table, plan->identity) ||
+		(table->new_columns != NIL && !needs_new_column(table)))
 		return NULL;
 	demands = publication_identity_demands(plan->leaf);
 	foreach (cell,
@@ -293,20 +396,14 @@ COMPAT_SQL_FUNCTION(filterdecode_auto_identity);
 Datum
 filterdecode_auto_identity(PG_FUNCTION_ARGS)
 {
-	List *tables = NIL;
+	List *tables;
 	ListCell *cell;
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR,
 				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("this function can only be called as an event trigger"));
-	foreach (cell, leaves_to_check(((EventTriggerData *) fcinfo->context)->parsetree))
-	{
-		NewTable *table = palloc0(sizeof(NewTable));
-
-		table->relid = lfirst_oid(cell);
-		tables = lappend(tables, table);
-	}
+	tables = tables_to_check(((EventTriggerData *) fcinfo->context)->parsetree);
 	if (tables == NIL || feed_store_names(FEEDS_WITH_AUTO_IDENTITY) == NIL)
 		PG_RETURN_VOID();
 

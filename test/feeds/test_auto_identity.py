@@ -36,6 +36,23 @@ def test_a_new_table_can_be_streamed_from_its_first_transaction(shop, migration,
         ("insert", 7), ("delete", 7), ("insert", 8), ("delete", 8)]
 
 
+@pytest.mark.parametrize("rule", [{"route_by": "tenant"}, {"row_filter": "tenant = 7"}])
+@pytest.mark.parametrize("table, alteration", [
+    ("CREATE TABLE t (id int PRIMARY KEY)", "t ADD note text, ADD tenant int"),
+    ("CREATE TABLE t (id int PRIMARY KEY, owner int)", "t RENAME owner TO tenant"),
+    ("""CREATE TABLE log (id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE t PARTITION OF log DEFAULT""", "log ADD tenant int"),
+])
+def test_a_table_that_gains_the_column_later_gets_it_then(shop, rule, table, alteration):
+    slot = fed_slot(shop, auto_identity="on", **rule)
+    shop(table)
+    shop(f"ALTER TABLE {alteration}")
+    shop("ALTER TABLE IF EXISTS missing ADD tenant int")
+    shop("INSERT INTO t (id, tenant) VALUES (1, 7); DELETE FROM t")
+    assert identity(shop, "t") == "f"
+    assert [event["op"] for event in slot.read() if event["op"] != "stale"] == ["insert", "delete"]
+
+
 def test_other_tables_are_left_alone(shop):
     shop(f"CREATE TABLE old ({COLUMNS}); CREATE SCHEMA private")
     set_feed(shop, "manual", route_by="tenant")
