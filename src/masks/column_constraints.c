@@ -68,7 +68,7 @@ column_constraints_indexed(Relation table)
 		if (!HeapTupleIsValid(index))
 			elog(ERROR, "cache lookup failed for index %u", lfirst_oid(cell));
 		form = (Form_pg_index) GETSTRUCT(index);
-		columns = form->indisunique ? key_columns(index) : NULL;
+		columns = form->indisunique || form->indisexclusion ? key_columns(index) : NULL;
 		found.unique = bms_add_members(found.unique, columns);
 		if (form->indnullsnotdistinct)
 			found.one_null = bms_add_members(found.one_null, columns);

@@ -14,7 +14,7 @@ typedef struct IndexedColumns
 {
 	Bitmapset *primary_key;
 	Bitmapset *identity; /* of the index that is set as replica identity */
-	Bitmapset *unique; /* read by any unique index */
+	Bitmapset *unique; /* read by any unique index or exclusion constraint */
 	Bitmapset *one_null; /* by one that is NULLS NOT DISTINCT */
 } IndexedColumns;
 

@@ -18,34 +18,38 @@ static const Topic topics[] = {
 	 "gender sex ~ethnic race ~religio ~nationality ~citizenship ~marital ~sexual ~political"
 	 " ~disabilit ~pregnan ~diagnos ~allerg ~medicat ~prescription ~symptom bloodtype"
 	 " bloodgroup hiv icd smoker veteran ~criminal ~biometric"
-	 " ~treatment ~medical health immigration"},
+	 " ~treatment ~medical health immigration visastatus workpermit unionmember sick"},
 	{TOPIC_HARMLESS, NULL, NULL,
 	 "type$ kind$ status$ format$ method$ provider$ version$ algorithm$ count$ attempts$ mode$"
 	 " verified$ confirmed$ enabled$ required$ brand$ countrycode$ currencycode$ languagecode$"
-	 " statuscode$ errorcode$ isocode$ statecode$ regioncode$"},
+	 " statuscode$ errorcode$ isocode$ statecode$ regioncode$ responsecode$ exitcode$"
+	 " reasoncode$ phonecode$ dialcode$ linenumber$ lineno$ pagenumber$ versionnumber$ seqno$"
+	 " sequencenumber$"},
 	{TOPIC_IDENTIFIER, "a secret", "pseudonym",
 	 "~password ~passwd ~passphrase ~passcode pass pwd pw ~secret ~token ~credential apikey"
 	 " accesskey privatekey sessionkey sessionid authkey licensekey encryptionkey salt hash digest"
 	 " otp totp mfa pin cvv cvc nonce cookie jwt ~signature verificationcode resetcode accesscode"
-	 " authcode invitecode recoverycode backupcode confirmationcode securitycode securityanswer"},
+	 " authcode invitecode recoverycode backupcode confirmationcode securitycode securityanswer"
+	 " doorcode gatecode sharekey linkkey"},
 	{TOPIC_IDENTIFIER, "a card number", "fake_card", "cardnumber cardno cardnum creditcard ccnumber ccnum pan"},
 	{TOPIC_IDENTIFIER, "a personal number", "scramble",
 	 "ssn sin nino socialsecurity nationalid nationalinsurance taxid taxnumber tin ein vatid"
 	 " vatnumber ~passport licensenumber licencenumber driverslicense licenseplate iban bic swift"
 	 " accountnumber accountno acctno acctnum bankaccount routingnumber sortcode cpf aadhaar mrn"
-	 " policynumber idnumber idcard imei vin deviceid lastfour cardlast"},
-	{TOPIC_TEXT, "an email address", "fake_email", "~email mail$ mailaddress eml"},
-	{TOPIC_IDENTIFIER, "a telephone number", "fake_phone", "~phone mobile cell tel telno fax msisdn whatsapp"},
-	{TOPIC_IDENTIFIER, "an IP address", "fake_ip", "ip ipv ipaddr ipaddress remoteaddr clientaddr"},
+	 " policynumber idnumber idcard imei vin deviceid lastfour cardlast last$ idno nhs routing$"
+	 " loyaltycard loyaltynumber macaddress cardexp cardexpiry expmonth expyear housenumber"},
+	{TOPIC_TEXT, "an email address", "fake_email", "~email mail$ mailaddress eml fromaddress toaddress replyto bcc"},
+	{TOPIC_IDENTIFIER, "a telephone number", "fake_phone", "~phone mobile cell tel telno fax msisdn whatsapp fromnumber tonumber callerid"},
+	{TOPIC_IDENTIFIER, "an IP address", "fake_ip", "ip ipv ipaddr ipaddress remoteaddr remoteaddress clientaddr"},
 	{TOPIC_BIRTH, "a date of birth or death", "scramble", "~birth dob born bday ~death deceased"},
 	{TOPIC_PRIVATE, "pay, or a measure of a person", NULL,
-	 "~salary ~salaries wage income ~compensation payrate hourlyrate creditscore age bmi"},
-	{TOPIC_PRIVATE, "a position", NULL, "lat latitude lon lng longitude coordinates coords geohash gps"},
+	 "~salary ~salaries wage income ~compensation payrate hourlyrate creditscore age bmi bonus pay$"},
+	{TOPIC_PRIVATE, "a position", NULL, "lat latitude lon lng long$ longitude coordinates coords geohash gps"},
 	{TOPIC_REFERENCE, "review: may be an ID in another system", "pseudonym", "id$ uuid$ guid$"},
 	{TOPIC_TEXT, "a user name", "fake_username", "~username login logon handle nick nickname screenname createdby updatedby modifiedby"},
 	{TOPIC_TEXT, "a first name", "fake_first_name", "~firstname ~givenname ~forename ~middlename fname firstnm"},
 	{TOPIC_TEXT, "a last name", "fake_last_name", "~lastname ~familyname ~surname ~maidenname lname lastnm"},
-	{TOPIC_TEXT, "a company", "fake_company", "company$ companyname employer employername organization$ organisation$ orgname businessname"},
+	{TOPIC_TEXT, "a company", "fake_company", "company$ companyname employer employername organization$ organisation$ orgname businessname bankname"},
 	{TOPIC_TEXT, "a person's name", "fake_name",
 	 "~fullname ~displayname legalname realname contactname customername custname clientname"
 	 " recipientname recipient$ sendername ownername holdername cardholder authorname billingname"
@@ -64,6 +68,7 @@ static const Topic topics[] = {
 
 static const Topic unknown_topic = {TOPIC_UNKNOWN};
 static const Topic session_topic = {TOPIC_TEXT, "may let someone in", "pseudonym"};
+static const Topic private_topic = {TOPIC_PRIVATE, "review: in a sensitive table"};
 
 /* In these tables, by the last word of their names, a "name" is of a person or a company. */
 static const char people_tables[] =
@@ -76,7 +81,19 @@ static const char company_tables[] =
 static const char catalog_tables[] =
 	"product$ category$ categories$ country$ countries$ currency$ currencies$ language$ plan$ role$"
 	" permission$ status$ statuses$ type$ brand$ unit$ region$ feature$ migration$ department$";
-static const char label_columns[] = "name$ title$ label$ slug$ code$ key$ symbol$ description$";
+static const char label_columns[] = "name$ title$ label$ slug$ code$ key$ symbol$ description$ iso$";
+
+/* In these, a number can be as private as a text. */
+static const char private_tables[] =
+	"payslip$ payroll$ salaries$ card$ bankaccount$ patient$ labresult$ vital$ medicalrecord$";
+
+/* The whole names of what migration tools keep.  Masked, they would have a copy migrated again. */
+static const char *const migration_tables[] = {
+	"SequelizeMeta", "__EFMigrationsHistory", "_prisma_migrations", "alembic_version",
+	"ar_internal_metadata", "auth_permission", "databasechangelog", "django_content_type",
+	"django_migrations", "flyway_schema_history", "goose_db_version", "knex_migrations",
+	"migrations", "schema_migrations",
+};
 /* clang-format on */
 
 /* A name in small letters, with a space before each word and at the end. */
@@ -166,6 +183,16 @@ topic_of(const char *words)
 	return &unknown_topic;
 }
 
+/* Is it the name of one of the migration_tables? */
+static bool
+is_migration_table(const char *table)
+{
+	for (size_t i = 0; i < lengthof(migration_tables); i++)
+		if (strcmp(table, migration_tables[i]) == 0)
+			return true;
+	return false;
+}
+
 /* Guesses what a column holds.  A vague name takes its meaning from the table's. */
 const Topic *
 column_topic(const char *table, const char *column)
@@ -175,6 +202,9 @@ column_topic(const char *table, const char *column)
 	const Topic *topic = topic_of(words);
 	bool is_vague = topic == &unknown_topic;
 
+	if (is_migration_table(table) && !has_word(words, "by$ log$") &&
+		(is_vague || has_word(words, "description$")))
+		return topic_of(" type ");
 	if (has_word(table_words, catalog_tables) && has_word(words, label_columns) &&
 		(is_vague || has_word(words, "description$")))
 		return topic_of(" type ");
@@ -187,6 +217,8 @@ column_topic(const char *table, const char *column)
 		return &session_topic;
 	if (is_vague && has_word(words, "line$") && has_word(table_words, "address$ addresses$"))
 		return topic_of(" street ");
+	if (is_vague && has_word(table_words, private_tables))
+		return &private_topic;
 	return topic;
 }
 
@@ -197,4 +229,11 @@ column_topic_is_row_number(const char *column)
 	const char *words = split_words(column);
 
 	return has_word(words, "id$") && !has_word(words, "taxid vatid nationalid");
+}
+
+/* Is a number of this name a label and not an amount, as member_no and reset_code are? */
+bool
+column_topic_is_serial(const char *column)
+{
+	return has_word(split_words(column), "number$ no$ nr$ code$");
 }

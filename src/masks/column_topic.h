@@ -26,5 +26,6 @@ typedef struct Topic
 
 extern const Topic *column_topic(const char *table, const char *column);
 extern bool column_topic_is_row_number(const char *column);
+extern bool column_topic_is_serial(const char *column);
 
 #endif

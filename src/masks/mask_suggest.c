@@ -177,11 +177,10 @@ keyed_string(const ColumnFacts *column, const char *name, const char *comment)
 
 /* Is the table partitioned by the column? */
 static bool
-is_partition_key(const ColumnFacts *column)
+is_partition_key(Relation table, AttrNumber attnum)
 {
-	return has_partition_attrs(column->table,
-							   bms_make_singleton(column->attnum -
-												  FirstLowInvalidHeapAttributeNumber),
+	return has_partition_attrs(table,
+							   bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber),
 							   NULL);
 }
 
@@ -237,7 +236,7 @@ suggest_string(const ColumnFacts *column)
 
 	if (column->width <= MAX_CODE_LENGTH)
 		return (Suggestion){"value", "a short code"};
-	if (is_partition_key(column))
+	if (is_partition_key(column->table, column->attnum))
 		return (Suggestion){"value", "review: SHOWN, as the table is partitioned by it"};
 	return column->accepts_null && !column->is_unique ? blank(column, doubt)
 													  : keyed_string(column, "fake_text", doubt);
@@ -313,6 +312,10 @@ suggest_plain(const ColumnFacts *column)
 		(kind == TOPIC_IDENTIFIER && column->type.typcategory == TYPCATEGORY_NUMERIC &&
 		 !column_topic_is_row_number(column->name)))
 		return blank(column, column->topic->description);
+	if (kind == TOPIC_UNKNOWN && column->type.typcategory == TYPCATEGORY_NUMERIC &&
+		column_topic_is_serial(column->name))
+		return column->is_unique ? (Suggestion){"value", "review: SHOWN, as it must stay distinct"}
+								 : blank(column, "review: a number that may identify someone");
 	return shown;
 }
 
@@ -339,12 +342,16 @@ suggest_as_referenced(const ReferencedColumn *referenced, int depth)
 {
 	Relation table = rel_open_unlocked(referenced->relid);
 	Suggestion suggestion = suggest_column(table, referenced->attnum, depth + 1);
+	const char *source = psprintf("%s.%s",
+								  RelationGetRelationName(table),
+								  get_attname(referenced->relid, referenced->attnum, false));
 
-	suggestion.comment = strcmp(suggestion.expression, "value") == 0
-							 ? NULL
-							 : psprintf("keep it like %s.%s",
-										RelationGetRelationName(table),
-										get_attname(referenced->relid, referenced->attnum, false));
+	if (strcmp(suggestion.expression, "value") != 0)
+		suggestion.comment = psprintf("keep it like %s", source);
+	else if (suggestion.comment != NULL && strstr(suggestion.comment, "SHOWN") != NULL)
+		suggestion.comment = psprintf("review: SHOWN, like %s", source);
+	else
+		suggestion.comment = NULL;
 	RelationClose(table);
 	return suggestion;
 }
@@ -392,5 +399,7 @@ mask_suggest(Relation table, AttrNumber attnum)
 		column_constraints_first_choice(table, attnum) == NULL &&
 		column_constraints_has_check(table, attnum))
 		suggestion.comment = psprintf("%s; review: must pass a CHECK", suggestion.comment);
+	if (strcmp(suggestion.expression, "value") != 0 && is_partition_key(table, attnum))
+		suggestion.comment = psprintf("%s; review: must fit its partition", suggestion.comment);
 	return suggestion;
 }

@@ -89,6 +89,31 @@ def test_what_the_lines_say(draft):
         "hr.emp_master.fname = fake_first_name(value); -- a first name"}
 
 
+@pytest.mark.parametrize("table, column, line", [
+    ("cards", "number bigint", "NULL; -- review: in a sensitive table"),
+    ("payslips", "gross numeric NOT NULL", "'0'; -- review: in a sensitive table"),
+    ("resets", "code int", "NULL; -- review: a number that may identify someone"),
+    ("t", "member_no int UNIQUE", "value; -- review: SHOWN, as it must stay distinct"),
+    ("t", "response_code int", "value;"),
+    ("t", "annual_pay numeric", "NULL; -- pay, or a measure of a person"),
+    ("t", "last4 int", "NULL; -- a personal number"),
+    ("t", "link_key uuid", "fake_uuid(value); -- a secret"),
+    ("t", "from_address text", "fake_email(value); -- an email address"),
+    ("t", "ssn char(11) REFERENCES citizens", "value; -- review: SHOWN, like citizens.ssn"),
+    ("t", "city text, EXCLUDE (city WITH =)", "pseudonym(value); -- a town"),
+    ("t", "city text) PARTITION BY LIST (city",
+     "fake_city(value); -- a town; review: must fit its partition"),
+    ("alembic_version", "version_num varchar(32) PRIMARY KEY", "value;"),
+    ("django_migrations", "app text NOT NULL", "value;"),
+    ("customer_migrations", "app text", "NULL; -- review: text that could be anything"),
+])
+def test_what_is_easily_overlooked(db, table, column, line):
+    install(db)
+    db(f"CREATE TABLE citizens (ssn char(11) PRIMARY KEY); CREATE TABLE {table} ({column})")
+    draft = db.value("SELECT filterdecode.suggest_masks('tables', %s)", table)
+    assert re.sub(" +", " ", draft.splitlines()[-1]) == f"{table}.{column.split()[0]} = {line}"
+
+
 def test_options_choose_its_tables_and_it_needs_no_privilege(db, draft):
     db(f"CREATE ROLE {db.name}_user LOGIN")
     part = db.session(f"{db.name}_user").value(
