@@ -202,7 +202,10 @@ compat_running_minor(void)
 	return (int) (strtol(GetConfigOption("server_version_num", false, false), NULL, 10) % 10000);
 }
 
-/* From this minor release on, a commit's invalidations reach the transactions that are open. */
+/*
+ * From this minor release on, a commit's invalidations reach the transactions that are
+ * open.  The release notes of May 2025 have it as data loss by DDL without a strong lock.
+ */
 static inline int
 compat_minor_that_invalidates_open_transactions(void)
 {
@@ -213,7 +216,8 @@ compat_minor_that_invalidates_open_transactions(void)
 
 /*
  * Late minor releases of pgoutput count on the descriptions in a prepared
- * transaction, and earlier ones send them again.  Either suits a subscriber.
+ * transaction, and earlier ones send them again.  Either suits a subscriber.  The
+ * notes of 15.20 have it as a memory leak, and the others came out with that.
  */
 static inline bool
 compat_pgoutput_counts_on_prepared(void)

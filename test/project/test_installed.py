@@ -26,12 +26,12 @@ def test_the_extension_can_be_created_and_called(db):
     assert db("SELECT status FROM filterdecode.check('tables', 't')") == [("ok",)]
 
 
-def test_the_program_makes_a_copy(db):
-    db("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+def test_the_program_makes_a_masked_copy(db):
+    db("CREATE TABLE t (id int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'a@shop.test')")
 
     with Database(db.server) as target:
-        Copy(db, target).once()
-        assert target.column("TABLE t") == [1]
+        Copy(db, target).once(masks="t.id = value; t.email = fake_email(value)")
+        assert target("TABLE t") == db("SELECT id, filterdecode.fake_email(email) FROM t")
 
 
 def test_the_program_has_a_manual_page(server):
