@@ -40,7 +40,7 @@ def start(db: Database, rows: int, runs: int) -> Findings:
     megabytes = (linked.peak_mb - plain.peak_mb) / millions
     return ([["for a million parent rows", "added"], ["time, s", f"{seconds:.2f}"],
              ["peak memory, MB", f"{megabytes:.1f}"]],
-            [Verdict("a start takes under 0.5 s for each million", f"{seconds:.2f} s", seconds < 0.5),
+            [Verdict("a start takes under 0.5 s a million", f"{seconds:.2f} s", seconds < 0.5),
              Verdict("and under 32 MB", f"{megabytes:.1f} MB", megabytes < 32)])
 
 

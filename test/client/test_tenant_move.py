@@ -34,6 +34,7 @@ def test_the_target_ends_with_exactly_the_join(copy, seed):
     for table, join in JOINS.items():
         assert rows(copy.target, f"TABLE {table}") == rows(
             copy.source, f"SELECT t.* FROM {join} WHERE root.id = 2")
-    foreign_keys = "SELECT conname FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 ORDER BY 1"
+    foreign_keys = """SELECT conname FROM pg_constraint
+                      WHERE contype = 'f' AND conparentid = 0 ORDER BY 1"""
     assert copy.target(foreign_keys) == copy.source(foreign_keys)
     assert copy.slots() == []

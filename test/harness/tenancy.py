@@ -101,14 +101,14 @@ class RoutedCopies:
 class TenantWrites:
     """Interleaves writers.  A statement that fails or would wait is rolled back."""
 
-    def __init__(self, db: Database, rng: random.Random, moves: bool) -> None:
+    def __init__(self, db: Database, rng: random.Random, moves: bool,
+                 numbers: Optional[Iterator[int]] = None) -> None:
         self.rng = rng
         self.moves = moves
         self.done: list[str] = []
-        self._db = db
         self._lanes = [db.session(options="-c lock_timeout=1") for _ in range(3)]
         self._open: list[Session] = []
-        self._numbers = iter(range(1000, 1_000_000))
+        self._numbers = numbers or iter(range(1000, 1_000_000))
 
     def commits(self, steps: int) -> Iterator[int]:
         """Runs the workload, and yields each XID right after its commit."""
