@@ -48,7 +48,7 @@ class Session:
     def __call__(self, sql: str, *args: Any) -> list[tuple[Any, ...]]:
         with self.connection.cursor() as cursor:
             cursor.execute(sql, args or None)
-            return list(cursor.fetchall()) if cursor.description else []
+            return list(cursor.fetchall()) if cursor.description is not None else []
 
     def value(self, sql: str, *args: Any) -> Any:
         [(value,)] = self(sql, *args)

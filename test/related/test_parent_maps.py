@@ -92,7 +92,8 @@ def test_an_identity_that_was_narrowed_and_restored_misroutes_nothing(shop):
     assert last == ("insert", "items", 2, 102)
 
 
-@pytest.mark.parametrize("rewrite", ["VACUUM FULL orders", "ALTER TABLE orders ALTER id TYPE bigint"])
+@pytest.mark.parametrize("rewrite", ["VACUUM FULL orders",
+                                     "ALTER TABLE orders ALTER id TYPE bigint"])
 def test_only_the_backlog_before_a_parents_rewrite_is_withheld(shop, rewrite):
     slot = shop.slot()
     for sql in "INSERT INTO items VALUES (101, 10)", rewrite, "INSERT INTO items VALUES (102, 10)":
@@ -139,16 +140,19 @@ def test_a_truncate_empties_the_map(shop):
         stream.transaction()
         shop("""TRUNCATE orders CASCADE; INSERT INTO orders VALUES (10, 2);
                 INSERT INTO items VALUES (1, 10)""")
-        assert routed(stream.transaction()) == [("truncate", "items", None), ("insert", "items", 2, 1)]
+        assert routed(stream.transaction()) == [
+            ("truncate", "items", None), ("insert", "items", 2, 1)]
 
 
 def test_partitions_of_a_parent_come_without_stale(shop):
-    shop("""CREATE TABLE p (id int PRIMARY KEY, tenant int REFERENCES tenants) PARTITION BY LIST (id);
+    shop("""CREATE TABLE p (id int PRIMARY KEY, tenant int REFERENCES tenants)
+                PARTITION BY LIST (id);
             CREATE TABLE c (id int PRIMARY KEY, p int REFERENCES p)""")
     slot = shop.slot()
     for number in 1, 2:
         shop(f"CREATE TABLE p{number} PARTITION OF p FOR VALUES IN ({number})")
-        shop(f"INSERT INTO p VALUES ({number}, {number}); INSERT INTO c VALUES ({number}, {number})")
+        shop(f"INSERT INTO p VALUES ({number}, {number});"
+             f"INSERT INTO c VALUES ({number}, {number})")
     assert routed(slot.read(**ROUTED, tables="c")) == [("insert", "c", 1, 1), ("insert", "c", 2, 2)]
 
 
@@ -198,7 +202,8 @@ def test_a_reader_waits_for_a_lock_outside_the_queue(shop):
         events = pool.submit(slot.read, **ITEMS)
         wait_until(lambda: shop("SELECT 1 FROM pg_stat_activity WHERE application_name = 'reader' "
                                 "AND wait_event_type = 'Extension'"), "the reader's wait")
-        assert shop("SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 'orders'::regclass") == []
+        assert not shop("SELECT 1 FROM pg_locks WHERE NOT granted AND relation = %s::regclass",
+                        "orders")
         migration("COMMIT")
     assert routed(events.result()) == [("insert", "items", 1, 101)]
 
