@@ -141,7 +141,7 @@ WORKLOADS = [
         Orders(data.ESCAPED_NOTE), RIVALS, AHEAD),
     Workload(
         "tables", "inserts of two columns, ten into each of many tables", 100_000,
-        data.many_tables, RIVALS,
+        data.many_tables, [FLOOR, *RIVALS],
         [Faster("pgoutput"), Faster("wal2json-2", 2), SameMemory("wal2json-2")]),
     Workload(
         "temp-tables", "inserts, each in a transaction that makes a temporary table", 3_000,
