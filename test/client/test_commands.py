@@ -100,6 +100,17 @@ def test_finish_waits_for_the_writes_to_stop(copy):
     assert copy.slots() == copy.feeds() == [] and copy.target(STATE) == []
 
 
+def test_databases_that_are_read_only_for_the_application(copy):
+    copy.source(TABLES)
+    for db in copy.source, copy.target:
+        db(f"ALTER DATABASE {db.name} SET default_transaction_read_only = on")
+    copy.once()
+    copy.run("finish")
+
+    copy.assert_equal()
+    assert copy.slots() == copy.feeds() == []
+
+
 def test_status_and_drop(copy, loaded):
     copy.source("INSERT INTO t SELECT i FROM generate_series(100, 9000) i")
 
