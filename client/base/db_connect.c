@@ -42,19 +42,52 @@ show_notice(void *arg, const PGresult *notice)
 		pg_log_warning_hint("%s", hint);
 }
 
-/* Refuses a malformed connection string.  libpq's own message would quote a part of it. */
+/* Is it a URI with an "@" where libpq, which ends a password at "@" or "/", expects none? */
+static bool
+has_stray_at_sign(const char *conninfo)
+{
+	const char *rest = strstr(conninfo, "://");
+
+	if (rest == NULL || conninfo + strcspn(conninfo, "=") < rest)
+		return false;
+	rest += strlen("://");
+	rest += strcspn(rest, "@/");
+	rest += *rest == '@';
+	return rest[strcspn(rest, "@?")] == '@';
+}
+
+/* Does libpq take it, and without reading a password into another value, as after "user= "? */
+static bool
+is_well_formed(const char *conninfo)
+{
+	PQconninfoOption *options = PQconninfoParse(conninfo, NULL);
+	bool is_valid = options != NULL;
+
+	for (PQconninfoOption *option = options; is_valid && option->keyword != NULL; option++)
+		is_valid = option->val == NULL || option->dispchar[0] == '*' ||
+				   strstr(option->val, "password=") == NULL;
+	PQconninfoFree(options);
+	return is_valid;
+}
+
+/* Refuses a malformed connection string.  libpq's or a server's message could quote a password. */
 static void
 check_conninfo(const Endpoint *endpoint)
 {
-	PQconninfoOption *options;
+	const char *conninfo = endpoint->conninfo;
+	const char *message = pool_printf("the %s is not a valid connection string", endpoint->role);
+	bool is_name = strchr(conninfo, '=') == NULL && strstr(conninfo, "://") == NULL;
 
-	if (strchr(endpoint->conninfo, '=') == NULL && strstr(endpoint->conninfo, "://") == NULL)
-		return;
-	if ((options = PQconninfoParse(endpoint->conninfo, NULL)) == NULL)
-		fail(.message = pool_printf("the %s is not a valid connection string", endpoint->role),
+	if (has_stray_at_sign(conninfo))
+		fail(.message = message,
+			 .hint = "In a URI's password or names, write %40 for \"@\" and %2F for \"/\".");
+
+	/* A bare word is a database's name, unless it looks like "user:password@host". */
+	if (is_name ? strchr(conninfo + strcspn(conninfo, ":"), '@') != NULL
+				: !is_well_formed(conninfo))
+		fail(.message = message,
 			 .hint =
 				 "Write it as in \"host=staging dbname=shop\" or \"postgresql://staging/shop\".");
-	PQconninfoFree(options);
 }
 
 /* Tries to connect.  The user's string overrides what comes before it. */

@@ -207,6 +207,20 @@ def test_passwords_never_show(tmp_path):
         assert password not in "".join(r.stdout + r.stderr for r in results) + dump + server.log()
 
 
+@pytest.mark.parametrize("conninfo, is_valid", [
+    ("postgresql://u:x@hunter2@{socket}/db", False), ("postgresql://u:hunter2/x@/db", False),
+    ("u:hunter2@host/db", False), ("user= password=hunter2", False),
+    ("dbname=db;password=hunter2", False), ("postgresql://u:x%40hunter2@{socket}/db", True),
+    ("postgresql://{socket}/db?user=a@b&password=hunter2", True),
+    ("password=password=hunter2://@@", True)])
+def test_a_password_that_libpq_would_take_for_something_else(tmp_path, conninfo, is_valid):
+    result = run("check", conninfo.format(socket=str(tmp_path).replace("/", "%2F")), status=2,
+                 PGHOST=str(tmp_path), PGPORT="1")
+
+    assert ("could not connect" if is_valid else "not a valid connection string") in result.stderr
+    assert "hunter2" not in result.stderr
+
+
 @pytest.mark.parametrize("arguments, message", [
     ([], "no command"), (["cpy"], 'unrecognized command "cpy"'), (["copy", "a"], "and a target"),
     (["status", "a", "b", "--once"], "has no option --once"), (["copy", "-j", "0"], "--jobs"),
