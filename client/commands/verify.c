@@ -79,6 +79,7 @@ verify_rows(Verification *verification, Comparison *comparison)
 		compare_print(comparison);
 		if (verification->corrects)
 		{
+			pg_target_refuse_active_logic(verification->target, comparison->table->oid);
 			compare_correct(comparison);
 			compare_end(comparison);
 			db_exec(db, "RELEASE verify");
@@ -265,6 +266,41 @@ await_subscriber(const Source *source, XLogRecPtr position)
 	return slot.confirmed >= position;
 }
 
+/* Fails if the plugin's functions are missing.  A subscription does not need them. */
+static void
+require_extension(const Source *source)
+{
+	if (db_value(source->db, "SELECT to_regclass('filterdecode.feeds')") == NULL)
+		fail(.message = "the source lacks the current version of extension \"filterdecode\"",
+			 .hint = "Create or update it there, as a superuser.");
+}
+
+/* Adds the subscription's publications to the rule, unless the command line names some. */
+static void
+add_publications(const PgTarget *target)
+{
+	Source *source = target->source;
+	const char *publications =
+		db_value(target->db,
+				 "SELECT string_agg(quote_ident(name), ',')"
+				 " FROM pg_subscription JOIN pg_database d ON d.oid = subdbid,"
+				 " unnest(subpublications) AS name"
+				 " WHERE subslotname = $1 AND datname = current_database()",
+				 source->slot);
+
+	for (int i = 0; i < source->options.count; i += 2)
+		if (pg_strncasecmp(source->options.items[i], "publication", strlen("publication")) == 0)
+			return;
+	if (publications == NULL && source->options.count == 0)
+		fail(.message =
+				 pool_printf("the target has no subscription that uses slot \"%s\"", source->slot),
+			 .hint = "If something else keeps the target, give its rule with -o.");
+	if (publications == NULL)
+		return;
+	list_append(&source->options, "publications");
+	list_append(&source->options, publications);
+}
+
 /* Verifies a copy that a subscription keeps.  Nothing can hold that at a position but a quiet
  * source. */
 static bool
@@ -278,10 +314,12 @@ verify_subscription(const Invocation *invocation, PgTarget *target)
 	feed_use(source, invocation->slot);
 	if (!source_slot(source).exists)
 		fail(.message = pool_printf("the source has no slot \"%s\"", source->slot));
+	require_extension(source);
 	if (!feed_exists(source, (List){0}))
 		source->options = (List){0};
 	foreach (const char, text, invocation->options)
 		list_append(&source->options, text);
+	add_publications(target);
 	verification.snapshot = snapshot = snapshot_take(source);
 	snapshot_lock(snapshot, snapshot->tables);
 	has_caught_up = await_subscriber(source, snapshot->position);

@@ -207,16 +207,26 @@ pg_target_connect(Endpoint *endpoint, Source *source)
 	return target;
 }
 
-/* Fails if the session cannot keep a trigger or a rule of the copy's tables from firing. */
-static void
-refuse_active_logic(const PgTarget *target)
+/*
+ * Fails if the session cannot keep a trigger or a rule from firing: one of the table
+ * with that OID or of its partitions, or for NULL one of any table of the copy.
+ */
+void
+pg_target_refuse_active_logic(const PgTarget *target, const char *oid)
 {
-	const char *table =
-		db_value(target->db,
-				 "SELECT relation FROM filterdecode_copy.tables"
-				 " WHERE relation IN (SELECT tgrelid FROM pg_trigger WHERE tgenabled = 'O'"
-				 " UNION ALL SELECT ev_class FROM pg_rewrite WHERE ev_enabled = 'O') LIMIT 1");
+	const char *table;
 
+	if (target->is_replica)
+		return;
+	table = db_first_value(db_exec(
+		target->db,
+		"SELECT relation FROM (%s) AS tables (relation)"
+		" WHERE relation IN (SELECT tgrelid FROM pg_trigger WHERE tgenabled = 'O'"
+		" UNION ALL SELECT ev_class FROM pg_rewrite WHERE ev_enabled = 'O') LIMIT 1",
+		oid ? pool_printf("SELECT relid FROM pg_partition_tree(%s::oid) UNION SELECT %s::oid",
+						  oid,
+						  oid)
+			: "SELECT relation FROM filterdecode_copy.tables"));
 	if (table != NULL)
 		fail(.message = pool_printf(
 				 "triggers or foreign keys of the target's table %s would act on applied rows",
@@ -230,8 +240,7 @@ refuse_active_logic(const PgTarget *target)
 void
 pg_target_prepare(PgTarget *target)
 {
-	if (!target->is_replica)
-		refuse_active_logic(target);
+	pg_target_refuse_active_logic(target, NULL);
 	target->has_upserts = feed_has_upserts(target->source);
 	stale_load(target);
 }

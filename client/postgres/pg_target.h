@@ -52,6 +52,7 @@ typedef struct PgTarget
 
 extern PgTarget *pg_target_connect(Endpoint *endpoint, Source *source);
 extern void pg_target_prepare(PgTarget *target);
+extern void pg_target_refuse_active_logic(const PgTarget *target, const char *oid);
 
 /* Opens a transaction, unless one is open. */
 static inline void

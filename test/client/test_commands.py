@@ -81,6 +81,28 @@ def test_verify_serves_a_subscription(copy):
         copy.target("DROP SUBSCRIPTION s")
 
 
+def test_repairing_a_subscriber_keeps_to_its_publication_and_fires_nothing(copy):
+    copy.source(TABLES + '; CREATE PUBLICATION "a, B" FOR TABLE t WHERE (id < 3)')
+    arguments = "--repair", "--slot", copy.source.slot("pgoutput").name
+    assert "lacks the current version" in copy.run("verify", *arguments, status=2).stderr
+    ordinary = ordinary_roles(copy.source, copy.target)
+    assert "no subscription" in copy.run("verify", *arguments, status=2).stderr
+    copy.target(f"""SET ROLE owner_{copy.target.name};
+                    CREATE TABLE t (id int PRIMARY KEY, tenant int, note text);
+                    CREATE TABLE own (id int REFERENCES t ON DELETE CASCADE);
+                    INSERT INTO t VALUES (1); INSERT INTO own VALUES (1); RESET ROLE;
+                    CREATE SUBSCRIPTION s CONNECTION '{copy.ends[0]}' PUBLICATION "a, B"
+                        WITH (connect = false, slot_name = {arguments[-1]})""")
+    try:
+        assert "public.t would act" in ordinary.run("verify", *arguments, status=2).stderr
+        copy.run("verify", *arguments)
+    finally:
+        copy.target("ALTER SUBSCRIPTION s SET (slot_name = NONE); DROP SUBSCRIPTION s")
+
+    assert copy.target("TABLE t ORDER BY id") == [(1, 0, "note"), (2, 0, "note")]
+    assert copy.target.column("TABLE own") == [1]
+
+
 def test_finish_waits_for_the_writes_to_stop(copy):
     copy.source(TABLES + "; CREATE SEQUENCE used; CREATE SEQUENCE set")
 
