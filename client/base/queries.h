@@ -17,6 +17,7 @@ extern const char state_sql[];
 extern const char table_sql[];
 extern const char type_sql[];
 extern const char types_sql[];
+extern const char uncopied_sql[];
 extern const char undumped_sql[];
 extern const char violated_sql[];
 

@@ -66,6 +66,7 @@ start_copy(Invocation *invocation, PgTarget *target)
 				 "If it is left from an earlier copy to this target, run \"filterdecode drop\". Otherwise choose a name with --slot.");
 	if (!copy_adopt_rule(invocation, source))
 		return false;
+	source_report_uncopied(source);
 	state_create(target, timeline);
 	return true;
 }

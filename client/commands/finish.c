@@ -87,6 +87,19 @@ is_quiet(const PgTarget *target, Follower *follower, List tables)
 	return follow_is_quiet(follower) || refuse_writes("writes are still arriving");
 }
 
+/* Names what the target lacks, or has only as it once was, although it equals the rule's result. */
+static void
+report_gaps(const PgTarget *target)
+{
+	List views =
+		db_column(target->db,
+				  "SELECT oid::regclass FROM pg_class WHERE relkind = 'm' AND relispopulated");
+
+	source_report_uncopied(target->source);
+	foreach (const char, view, views)
+		pg_log_info("materialized view %s has not followed its tables; refresh it", view);
+}
+
 /* Brings the target up to date with a quiet source, and makes it a database of its own. */
 static bool
 cut_over(PgTarget *target, Follower *follower)
@@ -119,6 +132,7 @@ cut_over(PgTarget *target, Follower *follower)
 	if (!sync_schema(target, schema, SYNC_FINISH))
 		fail(.kind = FAILURE_RESTART, .message = "the copy needs a repair");
 	schema_report_differences(target, schema);
+	report_gaps(target);
 	sequences_copy(target, true);
 	if (!is_quiet(target, follower, snapshot->tables))
 		return false;

@@ -4,7 +4,10 @@
  */
 #include "postgres_fe.h"
 
+#include "common/logging.h"
+
 #include "base/clock.h"
+#include "base/queries.h"
 #include "base/quote.h"
 #include "source/source.h"
 
@@ -60,6 +63,14 @@ bool
 source_is_standby(const Source *source)
 {
 	return db_is_true(source->db, "SELECT pg_is_in_recovery()");
+}
+
+/* Names what it has that no copy can get, which an application may miss after a cut-over. */
+void
+source_report_uncopied(const Source *source)
+{
+	foreach (const char, what, db_column(source->db, uncopied_sql))
+		pg_log_info("left out %s, which logical decoding does not carry", what);
 }
 
 /* Creates or updates the extension if need be, in a transaction that the caller may roll back. */

@@ -32,6 +32,7 @@ extern const char *source_system(const Source *source);
 extern const char *source_timeline(const Source *source);
 extern const char *source_database_oid(const Source *source);
 extern bool source_is_standby(const Source *source);
+extern void source_report_uncopied(const Source *source);
 extern void source_install_extension(const Source *source);
 extern XLogRecPtr source_current_position(const Source *source);
 extern XLogRecPtr source_flushed_position(const Source *source);

@@ -122,6 +122,16 @@ def test_finish_waits_for_the_writes_to_stop(copy):
     assert copy.slots() == copy.feeds() == [] and copy.target(STATE) == []
 
 
+def test_finish_names_what_stays_behind(copy):
+    copy.source(TABLES + """; CREATE UNLOGGED TABLE a (); CREATE UNLOGGED TABLE b ();
+                CREATE MATERIALIZED VIEW m AS TABLE t; SELECT lo_create(0)""")
+
+    for log in copy.once(), copy.run("finish").stderr:
+        assert "left out unlogged table public.a and 1 more," in log
+        assert "left out the large objects," in log
+    assert "materialized view public.m has not followed" in log
+
+
 def test_databases_that_are_read_only_for_the_application(copy):
     copy.source(TABLES)
     for db in copy.source, copy.target:
