@@ -26,6 +26,16 @@ static struct
 	int schema_tries;
 } run;
 
+/* Warns if the source may take the program for a synchronous standby, which it cannot decline. */
+static void
+warn_if_synchronous(const Source *source)
+{
+	if (!db_is_true(source->db, "SELECT current_setting('synchronous_standby_names') LIKE '%*%'"))
+		return;
+	pg_log_warning("the source's commits can come to wait seconds for this copy");
+	pg_log_warning_hint("Name the standbys in its synchronous_standby_names, in place of \"*\".");
+}
+
 /*
  * Makes the command line's options the feed, or without any leaves the feed that
  * there is.  If the result fails its check, this changes nothing and returns false.
@@ -46,6 +56,7 @@ copy_adopt_rule(Invocation *invocation, Source *source)
 		return false;
 	}
 	(void) describe_tables(source, source->db);
+	warn_if_synchronous(source);
 	db_exec(source->db, "COMMIT");
 	return true;
 }

@@ -143,6 +143,11 @@ def test_databases_that_are_read_only_for_the_application(copy):
     assert copy.slots() == copy.feeds() == []
 
 
+def test_a_source_that_takes_any_reader_for_a_synchronous_standby():
+    with Server(synchronous_standby_names="*", synchronous_commit="local") as server:
+        assert "synchronous_standby_names" in Copy(Database(server), Database(server)).once()
+
+
 def test_status_and_drop(copy, loaded):
     copy.source("INSERT INTO t SELECT i FROM generate_series(100, 9000) i")
 
