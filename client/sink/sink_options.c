@@ -23,6 +23,7 @@ reader_option(const char *given)
 										"origin",
 										"prefilter",
 										"read-ahead",
+										"related-memory",
 										"route-truncate",
 										"skip-unchanged",
 										"values"};
