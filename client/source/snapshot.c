@@ -307,7 +307,7 @@ snapshot_read(const Snapshot *snapshot, Db *db, const SourceTable *table, List l
 		require_unchanged(snapshot, db, "SELECT 0::oid");
 }
 
-/* Reads all events of these locked leaves as the source's options have them, and only skims them.
+/* Skims all events of these locked leaves, as the source's options have them.
  */
 void
 snapshot_read_lines(const Snapshot *snapshot, List leaves, RowReceiver receiver, void *arg)

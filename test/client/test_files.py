@@ -9,6 +9,7 @@ import pytest
 
 from harness.database import Database
 from harness.program import ENVIRONMENT
+from harness.server import MAJOR, Server
 from harness.sinks import SinkCopy, bag, file_events, replay, transactions
 
 ORDERS = """CREATE TABLE orders (id int PRIMARY KEY, tenant text, n int);
@@ -136,7 +137,8 @@ def test_schema_events_and_a_new_rule(db, files, tmp_path):
 
 
 def test_a_lost_slot_gives_a_truncate_and_a_load(db, files, tmp_path):
-    db(ORDERS + "; CREATE VIEW \"v 1\" AS TABLE orders; CREATE VIEW v2 AS SELECT tenant FROM orders")
+    db(ORDERS)
+    db('CREATE VIEW "v 1" AS TABLE orders; CREATE VIEW v2 AS SELECT tenant FROM orders')
     files.once("--slot=lost", views='"v 1", v2', route_by="tenant")
     db("SELECT pg_drop_replication_slot('lost')")
     db("DELETE FROM orders WHERE id = 1")
@@ -146,6 +148,48 @@ def test_a_lost_slot_gives_a_truncate_and_a_load(db, files, tmp_path):
             assert [(event["op"], event["table"])
                     for event in file_events(tmp_path / f"{route}.jsonl")
                     if event["view"] == view] == [(op, "orders") for op in expected]
+
+
+def test_a_table_that_is_withheld_is_stale_from_the_load_on(db, files, tmp_path):
+    db(ORDERS + "; CREATE TABLE other AS TABLE orders; ALTER TABLE other REPLICA IDENTITY FULL")
+    files.once("--slot=withheld", masks="*.* = value; orders.n = 0")
+    db("ALTER TABLE orders DROP n")
+    db("SELECT pg_drop_replication_slot('withheld')")
+    files.once()
+    events = file_events(tmp_path / "main.jsonl")[4:]
+    assert [(event["table"], event["op"]) for event in events] == [
+        ("orders", "truncate"), ("orders", "stale"),
+        ("other", "truncate"), ("other", "insert"), ("other", "insert")]
+
+
+def test_related_tables_go_to_the_file_of_their_root(db, files, tmp_path):
+    db(ORDERS + """; CREATE TABLE items (id int PRIMARY KEY, order_id int REFERENCES orders);
+       ALTER TABLE items REPLICA IDENTITY FULL; INSERT INTO items VALUES (1, 1);
+       CREATE TABLE plans (id int PRIMARY KEY); INSERT INTO plans VALUES (1)""")
+    files.once(root="orders", route_by="tenant", shared_tables="plans")
+    db("INSERT INTO items VALUES (2, 2)")
+    files.once()
+    for name, order in ("a", 1), ("b", 2):
+        assert replay(file_events(tmp_path / f"{name}.jsonl"), "items") == bag(
+            db.result(f"SELECT * FROM items WHERE order_id = {order}"))
+    assert [event["table"] for event in file_events(tmp_path / "main.jsonl")] == ["plans"]
+
+
+@pytest.mark.skipif(MAJOR < 16, reason="a standby cannot decode")
+def test_a_standby_decodes(tmp_path):
+    with Server() as primary:
+        db = Database(primary)
+        db(f"{ORDERS}; CREATE EXTENSION filterdecode")
+        db("SELECT filterdecode.set_feed('s', 'route-by', 'tenant')")
+        with Server(primary, hot_standby_feedback="on") as standby:
+            files = SinkCopy(db, f"dir:{tmp_path}")
+            files.ends[0] = standby.dsn(db.name)
+            with files.start("--slot=s") as follower:
+                follower.wait_until(lambda: db("SELECT pg_log_standby_snapshot()")
+                                    and "following" in follower.output(), "the load")
+                db("DELETE FROM orders")
+                follower.wait_until(lambda: "delete" in (tmp_path / "b.jsonl").read_text(), "it")
+    assert ops(tmp_path / "b.jsonl") == ["insert", "delete"]
 
 
 def test_rotation(db, files, tmp_path):

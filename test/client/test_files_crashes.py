@@ -32,14 +32,16 @@ def assert_exact(session, folder):
     for tenant in range(5):
         events = file_events(folder / f"{tenant}.jsonl")
         assert {event["op"] for event in events} == {"insert"}
-        assert replay(events, "log") == bag(session.result(f"SELECT * FROM log WHERE tenant = {tenant}"))
+        assert replay(events, "log") == bag(
+            session.result(f"SELECT * FROM log WHERE tenant = {tenant}"))
 
 
 def committed(folder):
     """What a reader may have taken from each file."""
     taken = {}
     for path in folder.glob("?.jsonl"):
-        data = b"".join(part.read_bytes() for part in [*sorted(folder.glob(path.name + ".*")), path])
+        data = b"".join(part.read_bytes()
+                        for part in [*sorted(folder.glob(path.name + ".*")), path])
         taken[path] = data[:data.rfind(b'{"op":"commit"') + 1]
     return taken
 

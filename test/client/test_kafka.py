@@ -129,8 +129,10 @@ def test_broker_faults_lose_nothing(db, cluster, kafka):
     with kafka.follow("-Xretry.backoff.ms=5") as follower, Writers(db, 1) as writers:
         writers.wait_for_commits(50)
         for _ in range(amount(6, 40)):
-            cluster.fail_produce(rng.choice([NOT_LEADER, TIMED_OUT, NOT_ENOUGH_REPLICAS, DISCONNECT]))
-            cluster.call("partition_set_leader", TOPIC.encode(), rng.randrange(4), rng.randint(1, 3))
+            cluster.fail_produce(
+                rng.choice([NOT_LEADER, TIMED_OUT, NOT_ENOUGH_REPLICAS, DISCONNECT]))
+            cluster.call("partition_set_leader", TOPIC.encode(), rng.randrange(4),
+                         rng.randint(1, 3))
             writers.wait_for_commits(40)
         position = db.value("SELECT pg_current_wal_lsn()")
         follower.wait_until(lambda: is_confirmed(db, position), "a confirmation")
@@ -211,7 +213,8 @@ def test_status_drop_and_refusals(db, cluster, kafka):
 def test_drop_when_the_cluster_is_gone(db, cluster, kafka):
     kafka.once("--slot=gone")
     cluster.each_broker("set_down")
-    assert "Connection refused" in kafka.run("drop", "--slot=gone", "-Xmessage.timeout.ms=500").stderr
+    said = kafka.run("drop", "--slot=gone", "-Xmessage.timeout.ms=500").stderr
+    assert "Connection refused" in said
     assert kafka.slots() == []
 
 

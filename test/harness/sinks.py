@@ -121,17 +121,18 @@ class MockCluster:
         self.call("push_request_errors_array", PRODUCE, ctypes.c_size_t(len(errors)),
                   (ctypes.c_int * len(errors))(*errors))
 
-    def kcat(self, *arguments: str, given: bytes = b"") -> str:
-        return subprocess.run(["kcat", "-q", "-b", self.servers, "-X", "fetch.wait.max.ms=5",
-                               *arguments], input=given, env={"PATH": "/usr/bin:/bin"},
-                              stdout=subprocess.PIPE, check=True, timeout=60).stdout.decode()
+    def kcat(self, *arguments: str) -> str:
+        return subprocess.run(["kcat", "-q", "-b", self.servers, *arguments],
+                              env={"PATH": "/usr/bin:/bin"}, stdout=subprocess.PIPE, check=True,
+                              timeout=60).stdout.decode()
 
     def topics(self) -> list[str]:
         return sorted(each["topic"] for each in json.loads(self.kcat("-LJ"))["topics"])
 
     def read(self, topic: str) -> list[Record]:
         records = []
-        for each in map(json.loads, self.kcat("-CJe", "-t", topic).split("\n")[:-1]):
+        output = self.kcat("-CJe", "-Xfetch.wait.max.ms=5", "-t", topic)
+        for each in map(json.loads, output.split("\n")[:-1]):
             headers = each.get("headers", [])
             key, value = (each[name] and parse_json(each[name]) for name in ("key", "payload"))
             records.append(Record(each["partition"], key, value,
