@@ -1,6 +1,8 @@
 """DDL in transactions that overlap, are streamed in progress, or are prepared."""
 
 import re
+import subprocess
+from pathlib import Path
 from contextlib import closing
 
 import psycopg2.extras
@@ -43,6 +45,16 @@ def test_a_write_that_overlaps_a_detach_leaves_only_the_partitions_rows_stale(db
     detach, _, overlap = slot.read(tables="p")
     assert (detach["cause"], overlap["cause"]) == ("partition", "overlap")
     assert overlap["where"] == detach["where"]
+
+
+def test_a_minor_release_that_lacks_the_fix_for_that_gives_a_warning(db):
+    """The function came with the fix."""
+    headers = subprocess.check_output([db.server.bindir / "pg_config", "--includedir-server"])
+    has_fix = "ReorderBufferGetInvalidations" in Path(
+        headers.decode().strip(), "replication/reorderbuffer.h").read_text()
+    db("CREATE TABLE t (id int PRIMARY KEY)")
+    db.slot().peek(query="TABLE t")
+    assert ("Upgrade it to PostgreSQL" in "".join(db.take_warnings())) == (not has_fix)
 
 
 def test_a_write_that_overlaps_harmless_ddl_gives_no_stale(db):
