@@ -112,6 +112,16 @@ key_columns(const RuleMasker *masker)
 	return indexed.identity;
 }
 
+/* Does any line cover a column of the table? */
+static bool
+covers_any_column(const TableMatch *match)
+{
+	for (int i = 0; i < match->ncolumns; i++)
+		if (match->columns[i].line != NULL)
+			return true;
+	return false;
+}
+
 /* Ends work on a rule, and withholds its table if the masks do not fit that. */
 void
 rule_mask_end(RuleMasker *masker)
@@ -127,4 +137,6 @@ rule_mask_end(RuleMasker *masker)
 	else if (lost > 0)
 		masker->rule->withheld =
 			psprintf("no mask covers key column \"%s\"", column_name(masker, lost));
+	else if (masker != NULL && masker->lost != NULL && !covers_any_column(masker->match))
+		masker->rule->withheld = "no mask covers any of its columns";
 }

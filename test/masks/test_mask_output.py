@@ -140,6 +140,13 @@ def test_a_copy_equals_the_same_select(db, users, identity):
         " NULL secret FROM t")) != []
 
 
+def test_a_keyless_table_that_no_line_covers_is_withheld_and_stops_nothing(db, users):
+    db(f"CREATE TABLE log (line text); INSERT INTO log VALUES ('secret'); DELETE FROM log; {ANN}")
+
+    stale, insert = users.read(masks=MASKS)
+    assert (stale["op"], stale["table"], insert["new"]) == ("stale", "log", MASKED_ANN)
+
+
 def test_a_table_that_loses_its_key_or_route_is_withheld_while_others_go_on(db, users):
     db(f"CREATE TABLE cards (number text PRIMARY KEY); INSERT INTO cards VALUES ('secret'); {ANN}")
     db("UPDATE cards SET number = 'secret 2'; TRUNCATE cards; INSERT INTO cards VALUES ('secret')")
