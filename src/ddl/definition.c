@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "ddl/definition.h"
-#include "ddl/function_fingerprint.h"
+#include "expr/function_fingerprint.h"
 
 /* A tree mutator that drops relabelings and the types of columns, which are compared apart. */
 static Node *

@@ -21,6 +21,7 @@
 static const char *const load_problems[] = {
 	[LOAD_LOCKED] = "a parent table is locked",
 	[LOAD_REWRITTEN] = "a parent table has since been rewritten, truncated or dropped",
+	[LOAD_REDEFINED] = "a type, function or key that its path reads has since been changed",
 	[LOAD_POOR_IDENTITY] = "the replica identity of a parent table lacks what its path reads",
 };
 

@@ -27,6 +27,7 @@
 #include "utils/wait_event.h"
 
 #include "base/hash_table.h"
+#include "related/catalog_facts.h"
 #include "related/map_load.h"
 #include "related/parent_scan.h"
 #include "related/present_snapshot.h"
@@ -187,8 +188,7 @@ lock_parents(Loader *loader)
 	return true;
 }
 
-/* Does a process wait for a lock that conflicts with ours?  LockHasWaiters() fails on the fast
- * path. */
+/* Does a process wait for one of our locks?  LockHasWaiters() fails on the fast path. */
 static bool
 has_exclusive_waiter(const Loader *loader)
 {
@@ -248,6 +248,8 @@ load_in_present(Snapshot snapshot, List *also_committed, void *arg)
 
 	if (rewind.files == NULL)
 		loader->result = LOAD_REWRITTEN;
+	else if (!catalog_facts_hold(loader->set->facts, loader->set->conditions))
+		loader->result = LOAD_REDEFINED;
 	else if (!parent_scan_all(loader->set, &scan))
 		loader->result = LOAD_GAVE_WAY;
 	unlock_parents(loader);

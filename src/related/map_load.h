@@ -15,6 +15,7 @@ typedef enum LoadResult
 	LOAD_GAVE_WAY, /* to a migration; try again */
 	LOAD_LOCKED,
 	LOAD_REWRITTEN,
+	LOAD_REDEFINED, /* see catalog_facts.c */
 	LOAD_POOR_IDENTITY,
 } LoadResult;
 

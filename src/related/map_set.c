@@ -12,7 +12,8 @@
 #include "utils/rel.h"
 
 #include "base/hash_table.h"
-#include "masks/mask_key.h"
+#include "expr/expr_simplify.h"
+#include "related/catalog_facts.h"
 #include "related/map_set.h"
 
 /* A map that is needed. */
@@ -64,14 +65,31 @@ need_map(const MapSet *set, List **specs, const Link *link)
 	return spec;
 }
 
+/* The filters and routes of some maps, as planned. */
+static List *
+conditions_of_all(const MapSet *set, List *specs)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach (cell, specs)
+	{
+		const Link *link = ((MapSpec *) lfirst(cell))->link;
+
+		if (link->filter != NULL)
+			conditions = lappend(conditions, expr_simplify(link->filter, set->env->options));
+		if (link->route != NULL)
+			conditions = lappend(conditions, expr_simplify(link->route, set->env->options));
+	}
+	return conditions;
+}
+
 /* All that the content of some maps depends on, besides the rows, for equal(). */
 static List *
 signature_of_all(const MapSet *set, List *specs)
 {
-	const RuleSet *rules = set->env->rules;
-	uint64 mask_key = rules->masks ? mask_key_fingerprint() : 0;
-	List *signature = list_make1(
-		makeString(psprintf(UINT64_FORMAT "/" UINT64_FORMAT, rules->feed.version, mask_key)));
+	List *signature =
+		list_make2(makeString(psprintf(UINT64_FORMAT, set->env->rules->feed.version)), set->facts);
 	ListCell *cell;
 
 	foreach (cell, specs)
@@ -163,6 +181,8 @@ map_set_compile(MapSet *set, List *tables)
 	foreach (cell, tables)
 		specs_of_tables =
 			lappend(specs_of_tables, need_map(set, &specs, ((LinkedTable *) lfirst(cell))->link));
+	set->conditions = conditions_of_all(set, specs);
+	set->facts = catalog_facts(set->conditions);
 	signature = signature_of_all(set, specs);
 	keeps_maps = equal(signature, set->signature);
 	if (!keeps_maps)

@@ -34,6 +34,8 @@ typedef struct MapSet
 	HTAB *leaves; /* of RelatedLeaf; NULL until the set is compiled */
 	List *parents; /* some of those */
 	List *children;
+	List *conditions; /* the maps' filters and routes */
+	List *facts; /* of those; see catalog_facts.c */
 } MapSet;
 
 extern MapSet *map_set_create(const PlanEnv *env);

@@ -123,6 +123,34 @@ def test_a_connected_reader_follows_ddl(shop, ddl, is_stale, route):
         assert routed(stream.transaction()) == [("insert", "items", route, 102)]
 
 
+TIERS = """CREATE TYPE tier AS ENUM ('free', 'pro');
+           ALTER TABLE tenants ADD tier tier DEFAULT 'free', REPLICA IDENTITY FULL;
+           UPDATE tenants SET tier = 'pro' WHERE id = 2"""
+RELABEL = "ALTER TYPE tier RENAME VALUE 'pro' TO 'old'; ALTER TYPE tier RENAME VALUE 'free' TO 'pro'"
+PROS = {"root": "tenants", "tables": "orders", "row-filter": "tier::text = 'pro'"}
+
+
+def test_parents_are_judged_again_when_a_label_changes(shop):
+    shop(TIERS)
+    with LiveStream(shop.slot(), **PROS) as stream:
+        shop("INSERT INTO orders VALUES (11, 1), (21, 2)")
+        assert brief(stream.transaction()) == [("insert", "orders", 21, 2)]
+        shop(RELABEL)
+        shop("INSERT INTO orders VALUES (12, 1), (22, 2)")
+        assert brief(stream.transaction()) == [("stale", "orders")]
+        assert brief(stream.transaction()) == [("insert", "orders", 12, 1)]
+
+
+def test_parents_are_not_judged_by_labels_from_their_future(shop):
+    shop(TIERS)
+    slot = shop.slot()
+    shop("INSERT INTO orders VALUES (11, 1), (21, 2)")
+    shop("ALTER TYPE tier ADD VALUE 'gold'")
+    assert brief(slot.peek(**PROS)) == [("insert", "orders", 21, 2)]
+    shop(RELABEL)
+    assert set(brief(slot.peek(**PROS))) == {("stale", "orders")}
+
+
 def test_a_table_comes_and_goes_with_its_foreign_key(shop):
     shop("CREATE TABLE notes (id int PRIMARY KEY, ord int); INSERT INTO notes VALUES (1, 10)")
     slot = shop.slot()

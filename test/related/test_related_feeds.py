@@ -48,6 +48,15 @@ def test_paths_follow_real_values_and_routes_are_masked(shop):
     assert event["route"] == shop.value("SELECT filterdecode.pseudonym('SECRET1')")
 
 
+def test_a_route_is_not_masked_with_a_key_from_its_future(shop):
+    slot = shop.slot()
+    shop("INSERT INTO items VALUES (101, 10)")
+    shop("SELECT filterdecode.rotate_mask_key()")
+    events = slot.read(root="tenants", route_by="plan", actions="insert", tables="items",
+                       masks="*.id = value; *.ord = value; tenants.plan = pseudonym(value)")
+    assert set(brief(events)) == {("stale", "items")}
+
+
 def test_the_wal2json_format_follows_paths(shop):
     slot = shop.slot()
     shop("INSERT INTO items VALUES (101, 10), (201, 20)")

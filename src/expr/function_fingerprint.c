@@ -18,7 +18,7 @@
 #include "parser/parse_coerce.h"
 #include "utils/syscache.h"
 
-#include "ddl/function_fingerprint.h"
+#include "expr/function_fingerprint.h"
 #include "expr/function_safety.h"
 #include "lookup/catalog_scan.h"
 #include "lookup/type_components.h"
