@@ -49,7 +49,7 @@ typedef struct Decoder
 	ResyncDecoder *resync;
 	Prefilter *prefilter; /* or NULL */
 	ReadAhead *read_ahead; /* or NULL */
-	bool has_links; /* at start, so it gets committed transactions only, and of every origin */
+	bool has_links; /* so it gets changes of every origin, and if from its start only at commit */
 	int changes_since_progress;
 } Decoder;
 
@@ -158,7 +158,8 @@ wants_origin(const OutputState *output, RepOriginId origin)
 static bool
 on_filter_by_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 {
-	const Decoder *decoder = ctx->output_plugin_private;
+	Decoder *decoder = ctx->output_plugin_private;
+	RelatedMaps *related;
 
 	if (decoder == NULL)
 		return false;
@@ -166,9 +167,13 @@ on_filter_by_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 		return true;
 	if (wants_origin(decoder->output, origin))
 		return decoder->prefilter != NULL && prefilter_drops_record(decoder->prefilter);
+
+	/* A feed can get its root in mid-stream, and its maps must miss nothing from then on. */
+	related = decoder->output->related;
+	decoder->has_links |= !related->drops_origins && related_maps_are_needed(related);
 	if (decoder->has_links)
 		return XLogRecGetRmid(ctx->reader) == RM_LOGICALMSG_ID;
-	decoder->output->related->drops_origins = true;
+	related->drops_origins = true;
 	return true;
 }
 

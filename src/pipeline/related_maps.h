@@ -14,7 +14,7 @@ typedef struct RelatedMaps
 {
 	LogicalDecodingContext *ctx;
 	XLogRecPtr start_lsn; /* the end of the WAL when the stream began */
-	bool drops_origins; /* the server may keep changes from us */
+	bool drops_origins; /* the server has kept changes from us */
 	MapSet *set;
 	uint64 serial; /* of the LinkUse that it is compiled for */
 	const char *problem; /* why it could not be loaded */

@@ -29,6 +29,24 @@ def test_a_feed_changes_its_tenant_in_mid_stream(shop):
         assert brief(stream.transaction()) == [("insert", "items", 202, 20)]
 
 
+def test_a_feed_that_gets_a_root_sees_the_moves_of_other_origins(shop):
+    shop(f"SELECT pg_replication_origin_create('{shop.name}')")
+    replica = shop.session()
+    replica(f"SELECT pg_replication_origin_session_setup('{shop.name}')")
+    slot = shop.slot()
+    set_feed(shop, slot, tables="items")
+    slot.read()
+    with LiveStream(slot, origin="none") as stream:
+        set_feed(shop, slot, **ROUTED, tables="items")
+        stream.transaction()
+        shop("INSERT INTO items VALUES (101, 10)")
+        assert routed(stream.transaction()) == [("insert", "items", 1, 101)]
+        replica("UPDATE orders SET tenant = 2 WHERE id = 10")
+        shop("INSERT INTO items VALUES (102, 10)")
+        assert routed(stream.transaction()) == [("stale", "items", 1), ("stale", "items", 2)]
+        assert routed(stream.transaction()) == [("insert", "items", 2, 102)]
+
+
 def test_a_feed_follows_the_rename_of_its_root_across_connections(shop):
     slot = shop.slot()
     set_feed(shop, slot, **TENANT_1, tables="items")
