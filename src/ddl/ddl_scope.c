@@ -23,6 +23,7 @@
 #include "ddl/time_travel.h"
 #include "feeds/feed_store.h"
 #include "lookup/catalog_scan.h"
+#include "rules/rule_link.h"
 
 /* The state of ddl_scope_of_notes(). */
 typedef struct ScopeBuilder
@@ -442,5 +443,27 @@ ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier, bool all_ta
 	scope->tables = sorted_oids(scope->tables);
 	scope->all_rules = scope->is_overlap = true;
 	scope->is_beneath_own = all_tables;
+	return scope;
+}
+
+/*
+ * Like the scope of an overlap, but for the other tables whose rows belong to those of
+ * its own, or NULL if there are none.  The rules must be as of the side after.
+ */
+DdlScope *
+ddl_scope_below(const DdlScope *overlap, RuleSet *rules)
+{
+	List *leaves = overlap->tables ? ruleset_leaves_below(rules, overlap->tables) : NIL;
+	DdlScope *scope;
+	ListCell *cell;
+
+	foreach (cell, leaves)
+		if (ddl_scope_has_table(overlap, lfirst_oid(cell)))
+			leaves = foreach_delete_current(leaves, cell);
+	if (leaves == NIL)
+		return NULL;
+	scope = palloc(sizeof(DdlScope));
+	*scope = *overlap;
+	scope->tables = sorted_oids(list_concat(leaves, partitioned_ancestors(leaves, &scope->before)));
 	return scope;
 }

@@ -35,6 +35,7 @@ extern DdlScope *ddl_scope_of_notes(const PlanEnv *env, DdlTxn *txn, CommandId a
 									Oid extra_table);
 extern DdlScope *ddl_scope_of_overlap(const DdlTxn *txn, const SnapshotData *earlier,
 									  bool all_tables);
+extern DdlScope *ddl_scope_below(const DdlScope *overlap, RuleSet *rules);
 extern const RelationHistory *ddl_scope_history(const DdlScope *scope, Oid relid);
 extern bool ddl_scope_changes(const DdlScope *scope, Oid relid);
 extern bool ddl_scope_has_table(const DdlScope *scope, Oid relid);

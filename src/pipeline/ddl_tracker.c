@@ -347,6 +347,10 @@ pass_commits(DdlTracker *tracker)
 		DdlScope *scope = ddl_scope_of_overlap(tracked->ddl, &tracked->snapshot, false);
 
 		deliver(tracker, ddl_report(&tracker->reporter, tracked->ddl, scope, true));
+
+		/* It may have moved parents, which was judged by their children's old rules. */
+		if ((scope = ddl_scope_below(scope, tracker->reporter.output->env.rules)) != NULL)
+			deliver(tracker, ddl_report(&tracker->reporter, tracked->ddl, scope, true));
 		end_comparison(tracker, run);
 
 		/* Older servers pass no invalidations to an open transaction. */

@@ -167,7 +167,7 @@ add_parents(List *parents, const Link *link)
 		ParentTable *parent = palloc(sizeof(ParentTable));
 		Bitmapset *columns = link_parent_columns(link);
 
-		*parent = (ParentTable){lfirst_oid(cell)};
+		*parent = (ParentTable){lfirst_oid(cell), link->table};
 		for (int attnum = -1; (attnum = bms_next_member(columns, attnum)) >= 0;)
 			parent->columns =
 				bms_add_member(parent->columns,
@@ -231,4 +231,33 @@ ruleset_parent_leaves(RuleSet *set)
 	foreach (cell, rule_link_use(set)->parents)
 		leaves = lappend_oid(leaves, ((ParentTable *) lfirst(cell))->relid);
 	return sorted_oids(leaves);
+}
+
+/* OIDs of the linked leaves whose paths lead through any of some leaves, given as sorted OIDs. */
+List *
+ruleset_leaves_below(RuleSet *set, List *leaves)
+{
+	const LinkUse *use = rule_link_use(set);
+	List *tables = NIL;
+	List *below = NIL;
+	ListCell *cell;
+
+	foreach (cell, use->parents)
+	{
+		const ParentTable *parent = lfirst(cell);
+
+		if (sorted_oids_contain(leaves, parent->relid))
+			tables = list_append_unique_oid(tables, parent->table);
+	}
+	foreach (cell, use->tables)
+	{
+		const LinkedTable *child = lfirst(cell);
+		const Link *link = child->link;
+
+		while (link != NULL && !list_member_oid(tables, link->table))
+			link = link->next;
+		if (link != NULL)
+			below = lappend_oid(below, child->relid);
+	}
+	return below;
 }

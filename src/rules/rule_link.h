@@ -18,6 +18,7 @@ typedef struct LinkedTable
 typedef struct ParentTable
 {
 	Oid relid;
+	Oid table; /* that the link refers to: itself, or one that it is a partition of */
 	Bitmapset *columns; /* that this reads */
 } ParentTable;
 
@@ -27,5 +28,6 @@ extern List *rule_link_tables(RuleSet *set, List *tables);
 extern const LinkUse *rule_link_use(RuleSet *set);
 extern Bitmapset *rule_link_parent_columns(RuleSet *set, Oid leaf);
 extern List *ruleset_parent_leaves(RuleSet *set);
+extern List *ruleset_leaves_below(RuleSet *set, List *leaves);
 
 #endif

@@ -47,6 +47,21 @@ def test_a_feed_that_gets_a_root_sees_the_moves_of_other_origins(shop):
         assert routed(stream.transaction()) == [("insert", "items", 2, 102)]
 
 
+@pytest.mark.parametrize("before", [{}, {"root": "tenants", "row_filter": "id = 3"}])
+def test_a_move_that_overlaps_a_change_of_the_feed_is_stale_again(shop, before):
+    slot = shop.slot()
+    set_feed(shop, slot, **before, tables="items")
+    slot.read()
+    mover = shop.session()
+    mover("BEGIN; UPDATE orders SET tenant = 1 WHERE id = 20; UPDATE orders SET tenant = 2 WHERE id = 10")
+    set_feed(shop, slot, **TENANT_1, tables="items")
+    shop("INSERT INTO items VALUES (301, 30)")
+    mover("COMMIT")
+    shop("INSERT INTO items VALUES (101, 10), (201, 20)")
+    assert [event.get("cause") or event["new"]["id"] for event in slot.read()] == [
+        "rule", "overlap", 201]
+
+
 def test_a_feed_follows_the_rename_of_its_root_across_connections(shop):
     slot = shop.slot()
     set_feed(shop, slot, **TENANT_1, tables="items")
