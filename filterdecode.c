@@ -275,7 +275,9 @@ decode_rewrite(Decoder *decoder, Relation heap, HeapTuple tuple)
 {
 	if (!resync_is_heap(heap))
 	{
-		related_maps_note_rewrite(decoder->output->related, heap->rd_rel->relrewrite);
+		related_maps_note_rewrite(decoder->output->related,
+								  heap->rd_rel->relrewrite,
+								  decoder->output->lsn);
 		if (decoder->ddl->current != NULL)
 			ddl_tracker_rewritten_row(decoder->ddl, heap, tuple);
 		return;

@@ -128,13 +128,14 @@ compile(RelatedMaps *related, bool unloads)
 	related->serial = use->serial;
 }
 
-/* Notes that ALTER TABLE writes a table's rows anew.  This reads no catalog. */
+/* Notes that ALTER TABLE has written a row of a table anew.  This reads no catalog. */
 void
-related_maps_note_rewrite(RelatedMaps *related, Oid relid)
+related_maps_note_rewrite(RelatedMaps *related, Oid relid, XLogRecPtr lsn)
 {
 	MemoryContext previous = MemoryContextSwitchTo(related->txn_context);
 
 	related->rewritten = list_append_unique_oid(related->rewritten, relid);
+	related->rewritten_to = lsn;
 	MemoryContextSwitchTo(previous);
 }
 
@@ -194,6 +195,8 @@ related_maps_load(RelatedMaps *related, XLogRecPtr change)
 		return false;
 	}
 
+	/* At a commit the last change can be a parent's rewritten row, which must not be undone. */
+	change = Max(change, related->rewritten_to + 1);
 	while ((result = map_load(related->set, related->ctx, change)) != LOAD_DONE)
 	{
 		compile(related, true);
@@ -294,5 +297,6 @@ related_maps_commit(RelatedMaps *related)
 	foreach (cell, related->set->maps)
 		parent_map_commit(lfirst(cell));
 	related->stale_leaves = related->stale_reasons = related->rewritten = NIL;
+	related->rewritten_to = InvalidXLogRecPtr;
 	MemoryContextReset(related->txn_context);
 }

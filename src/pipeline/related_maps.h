@@ -23,6 +23,7 @@ typedef struct RelatedMaps
 	/* For the transaction being decoded. */
 	MemoryContext txn_context;
 	List *rewritten; /* OIDs of tables */
+	XLogRecPtr rewritten_to; /* the last of their rows */
 	List *stale_leaves; /* OIDs of those that are stale on all routes */
 	List *stale_reasons; /* for each */
 	RowBag *held; /* see send_linked.c; NULL if there are none */
@@ -43,7 +44,7 @@ extern bool related_maps_load(RelatedMaps *related, XLogRecPtr change);
 extern void related_maps_change(RelatedMaps *related, Oid relid, XLogRecPtr lsn, Action action,
 								HeapTuple old_tuple, HeapTuple new_tuple);
 extern void related_maps_truncate(RelatedMaps *related, List *relids);
-extern void related_maps_note_rewrite(RelatedMaps *related, Oid relid);
+extern void related_maps_note_rewrite(RelatedMaps *related, Oid relid, XLogRecPtr lsn);
 extern void related_maps_note_stale(RelatedMaps *related, Oid relid, const char *reason);
 extern StaleRoutes related_maps_stale_routes(const RelatedLeaf *leaf);
 extern bool related_maps_have_news(const RelatedMaps *related);

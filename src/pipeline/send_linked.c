@@ -324,7 +324,7 @@ send_linked_commit(OutputState *output, TablePlanCache *plans)
 	RelatedMaps *related = output->related;
 
 	if (likely(!related_maps_are_needed(related) && related->held == NULL &&
-			   related->rewritten == NIL && related->stale_leaves == NIL))
+			   XLogRecPtrIsInvalid(related->rewritten_to) && related->stale_leaves == NIL))
 		return;
 	check_held_rows(related);
 	if (related->held != NULL || related_maps_have_news(related))

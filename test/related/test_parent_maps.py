@@ -151,6 +151,16 @@ def test_parents_are_not_judged_by_labels_from_their_future(shop):
     assert set(brief(slot.peek(**PROS))) == {("stale", "orders")}
 
 
+def test_a_child_and_its_parent_can_be_rewritten_together(shop):
+    shop("INSERT INTO items VALUES (300, 30)")
+    slot = shop.slot()
+    shop("ALTER TABLE items ALTER ord TYPE bigint; ALTER TABLE orders ALTER id TYPE bigint")
+    shop("INSERT INTO items VALUES (301, 30)")
+    events = routed(slot.read(**ITEMS, include_schema="on"))
+    assert [event[2:] for event in events if event[0] == "insert"] == [
+        (1, 100), (2, 200), (3, 300), (3, 301)]
+
+
 def test_a_table_comes_and_goes_with_its_foreign_key(shop):
     shop("CREATE TABLE notes (id int PRIMARY KEY, ord int); INSERT INTO notes VALUES (1, 10)")
     slot = shop.slot()
