@@ -45,9 +45,17 @@ typedef struct Rewinder
 	XLogReaderState *reader;
 	HTAB *open; /* of OpenTxn */
 	MemoryContext context;
+	List *seen; /* Undos of the old rows that the stream has had of the transaction in hand */
 	uint64 last_order;
 	bool has_failed;
 } Rewinder;
+
+/* Copies an Undo into the current memory context. */
+static Undo *
+copy_undo(const Undo *undo)
+{
+	return memcpy(palloc(sizeof(Undo)), undo, sizeof(Undo));
+}
 
 /* Adds an Undo to the transaction of the record in hand. */
 static void
@@ -60,8 +68,7 @@ add_undo(Rewinder *rewinder, Undo undo)
 
 	undo.order = ++rewinder->last_order;
 	undo.lsn = rewinder->reader->ReadRecPtr;
-	txn->undos =
-		lappend(found ? txn->undos : NIL, memcpy(palloc(sizeof(undo)), &undo, sizeof(undo)));
+	txn->undos = lappend(found ? txn->undos : NIL, copy_undo(&undo));
 	MemoryContextSwitchTo(previous);
 }
 
@@ -173,8 +180,11 @@ apply_undos(Rewinder *rewinder, List *undos)
 		const Undo *undo = lfirst(cell);
 
 		if (commit == rewind->commit && undo->lsn < rewind->change)
-			continue;
-		if (undo->map == NULL)
+		{
+			if (undo->state == NODE_LIVE && undo->node != NO_NODE)
+				rewinder->seen = lappend(rewinder->seen, copy_undo(undo));
+		}
+		else if (undo->map == NULL)
 			rewinder->has_failed = true;
 		else if (undo->node != NO_NODE && !key_map_node(undo->map->keys, undo->node)->is_rewound)
 		{
@@ -242,6 +252,21 @@ read_records(Rewinder *rewinder)
 	}
 }
 
+/* Brings back the tombstones of a transaction in whose middle the maps are loaded. */
+static void
+restore_tombstones(const Rewinder *rewinder)
+{
+	for (int i = list_length(rewinder->seen) - 1; i >= 0; i--)
+	{
+		const Undo *undo = list_nth(rewinder->seen, i);
+
+		if (key_map_node(undo->map->keys, undo->node)->state != NODE_ABSENT)
+			continue;
+		parent_map_load(undo->map, undo->node, NODE_LIVE, undo->parent);
+		parent_map_delete(undo->map, undo->node);
+	}
+}
+
 /* Rewinds maps that have been scanned.  Returns false if an old row lacks what that takes. */
 bool
 wal_rewind(MapSet *set, const Rewind *rewind)
@@ -271,6 +296,7 @@ wal_rewind(MapSet *set, const Rewind *rewind)
 		XLogReaderFree(rewinder.reader);
 	}
 	PG_END_TRY();
+	restore_tombstones(&rewinder);
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(context);
 	return !rewinder.has_failed;

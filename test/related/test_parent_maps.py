@@ -161,6 +161,17 @@ def test_a_child_and_its_parent_can_be_rewritten_together(shop):
         (1, 100), (2, 200), (3, 300), (3, 301)]
 
 
+def test_a_tombstone_outlasts_ddl_that_reloads_the_maps(shop):
+    shop("""ALTER TABLE items DROP CONSTRAINT items_ord_fkey,
+                ADD FOREIGN KEY (ord) REFERENCES orders INITIALLY DEFERRED;
+            CREATE TABLE a (id int PRIMARY KEY, tenant int REFERENCES tenants)""")
+    slot = shop.slot()
+    shop("""DELETE FROM orders WHERE id = 10; CREATE TABLE b (a int REFERENCES a);
+            INSERT INTO orders VALUES (10, 2)""")
+    assert [event for event in routed(slot.read(**ROUTED)) if event[1] == "items"] == [
+        ("stale", "items", 1), ("stale", "items", 2)]
+
+
 def test_a_table_comes_and_goes_with_its_foreign_key(shop):
     shop("CREATE TABLE notes (id int PRIMARY KEY, ord int); INSERT INTO notes VALUES (1, 10)")
     slot = shop.slot()
