@@ -20,9 +20,10 @@
 static bool
 counts(const ParentScan *scan, TransactionId xid)
 {
-	if (!XidInMVCCSnapshot(xid, scan->snapshot))
-		return TransactionIdDidCommit(xid);
-	return sorted_oids_contain(scan->also_committed, SubTransGetTopmostTransaction(xid));
+	if (XidInMVCCSnapshot(xid, scan->snapshot) &&
+		!sorted_oids_contain(scan->also_committed, SubTransGetTopmostTransaction(xid)))
+		return false;
+	return TransactionIdDidCommit(xid);
 }
 
 /*

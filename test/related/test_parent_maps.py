@@ -276,19 +276,22 @@ def test_a_scan_gives_way_to_a_migration(shop):
     assert brief(events.result()) == [("insert", "orders", 40, 1)]
 
 
-def test_a_move_that_waits_for_a_synchronous_standby_is_seen():
+def test_a_move_that_waits_for_a_synchronous_standby_is_seen_but_not_one_that_it_undid():
+    overflow = "SAVEPOINT s; UPDATE tenants SET plan = plan WHERE id = 3;" * 70
     with Server(synchronous_standby_names="absent", synchronous_commit="local") as server, \
             Database(server) as db, ThreadPoolExecutor() as pool:
         db(SHOP)
         slot = db.slot()
         mover = db.session(options="-c synchronous_commit=on")
-        pool.submit(mover, "BEGIN; SAVEPOINT s; UPDATE orders SET tenant = 2 WHERE id = 10; COMMIT")
+        pool.submit(mover, f"""BEGIN; {overflow} UPDATE orders SET tenant = 2 WHERE id = 10;
+            SAVEPOINT s; UPDATE orders SET tenant = 3 WHERE id = 20; ROLLBACK TO s; COMMIT""")
         waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
         try:
             wait_until(lambda: db(f"SELECT 1 {waiting}"), "the commit's wait")
             assert len(slot.read(**ITEMS)) == 2
-            db("UPDATE items SET id = 101 WHERE id = 100")
-            assert routed(slot.read(**ITEMS)) == [("update", "items", 2, 101)]
+            db("UPDATE items SET id = id + 1")
+            assert routed(slot.read(**ITEMS)) == [
+                ("update", "items", 2, 101), ("update", "items", 2, 201)]
             assert db.value("SELECT tenant FROM orders WHERE id = 10") == 1
         finally:
             db(f"SELECT pg_cancel_backend(pid) {waiting}")
