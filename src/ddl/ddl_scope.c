@@ -370,6 +370,30 @@ collect_tables(ScopeBuilder *builder)
 	add_ancestors(scope);
 }
 
+/* OIDs of the tables that have lost a partition, and gained one that may have had rows. */
+static List *
+exchanged_tables(const ScopeBuilder *builder)
+{
+	List *left = NIL;
+	List *joined = NIL;
+	ListCell *cell;
+
+	foreach (cell, builder->histories)
+	{
+		const RelationHistory *history = lfirst(cell);
+		List *before;
+		List *after;
+
+		if (!history->existed || !history->changed)
+			continue;
+		before = rel_ancestors_as_of(history->relid, &builder->scope->before);
+		after = history->exists ? rel_ancestors(history->relid) : NIL;
+		left = list_concat_unique_oid(left, list_difference_oid(before, after));
+		joined = list_concat_unique_oid(joined, list_difference_oid(after, before));
+	}
+	return list_difference_oid(left, list_difference_oid(left, joined));
+}
+
 /*
  * The scope of a transaction's own noted commands, up to curcid "after", which
  * the catalogs must be showing.  "extra_table" is included if it is valid.
@@ -396,6 +420,7 @@ ddl_scope_of_notes(const PlanEnv *env, DdlTxn *txn, CommandId after, Oid extra_t
 	collect_tables(&builder);
 
 	scope->displaced = sorted_oids(scope->displaced);
+	scope->exchanged = ruleset_has_links(env->rules) ? exchanged_tables(&builder) : NIL;
 	scope->all_rules = builder.all_tables;
 	scope->has_real_ddl |= scope->all_rules || scope->tables != NIL || txn->notes.changed != 0;
 	scope->reaches_unlocked |= scope->all_rules || scope->publications || scope->views != NIL ||

@@ -24,6 +24,7 @@ typedef struct DdlScope
 	bool publications; /* only they may */
 
 	List *displaced; /* sorted OIDs of tables that are no longer followed under their old names */
+	List *exchanged; /* OIDs of tables whose keys may have gone to other rows, by ATTACH */
 	List *uninvalidated; /* those of the tables whose plans the server has not outdated */
 	bool reaches_unlocked; /* the change may concern tables that its transaction has not locked */
 	bool has_real_ddl; /* on more than temporary tables and the like, even if it cancels out */

@@ -142,8 +142,9 @@ formula_of(const CompiledExpr *compiled)
 
 /* Fills in the link.  Its conditions read the time zone if they have a stable function. */
 static void
-define_link(Definition *definition, const RowFilter *filter)
+define_link(Definition *definition, const RulePlan *rule)
 {
+	const RowFilter *filter = &rule->filter;
 	ListCell *cell;
 
 	definition->nhops = list_length(filter->link_signature);
@@ -152,6 +153,8 @@ define_link(Definition *definition, const RowFilter *filter)
 		definition->hops[foreach_current_index(cell)] =
 			formula_of_planned(lfirst(cell),
 							   contain_mutable_functions(lfirst(cell)) ? filter->time_zone : NULL);
+	for (const Link *link = rule->rule->link; link != NULL; link = link->next)
+		definition->parents = lappend_oid(definition->parents, link->table);
 }
 
 /* Fills in the filters and the route. */
@@ -193,7 +196,7 @@ definition_of_rule(const RulePlan *rule)
 
 	definition->actions = rule->actions;
 	define_filters(definition, rule);
-	define_link(definition, &rule->filter);
+	define_link(definition, rule);
 	definition->visible = partition_visible_columns(rule);
 	definition->columns = palloc(shape->ncolumns * sizeof(OutputColumn));
 	for (int i = 0; i < shape->ncolumns; i++)

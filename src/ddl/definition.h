@@ -36,6 +36,7 @@ typedef struct Definition
 	List *planned_filters; /* the distinct ones; NULL admits every row */
 	int nhops; /* 0 without a link */
 	Formula *hops; /* for each table on its path, what is read there */
+	List *parents; /* OIDs of those tables, less its own */
 	Formula route;
 	AttrNumber route_attnum; /* if it is a column as it is */
 	Oid route_type;

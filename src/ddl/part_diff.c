@@ -98,6 +98,8 @@ hops_equal(const Comparison *comparison, const Definition *before, const Definit
 static Staleness
 diff_selection(const Comparison *comparison, const Definition *before, const Definition *after)
 {
+	ListCell *cell;
+
 	for (Action action = 0; action < NUM_ROW_ACTIONS; action++)
 	{
 		if (!formulas_equal(comparison, &before->filters[action], &after->filters[action]))
@@ -107,6 +109,9 @@ diff_selection(const Comparison *comparison, const Definition *before, const Def
 	}
 	if (!hops_equal(comparison, before, after))
 		return (Staleness){STALE_RULE, "its path has changed"};
+	foreach (cell, after->parents)
+		if (list_member_oid(comparison->scope->exchanged, lfirst_oid(cell)))
+			return (Staleness){STALE_PARENT, "a partition of a parent table was exchanged"};
 	if (!formulas_equal(comparison, &before->route, &after->route) ||
 		types_differ(comparison, &before->route, &after->route))
 		return (Staleness){STALE_RULE, "its routes have changed"};

@@ -205,6 +205,18 @@ def test_partitions_of_a_parent_come_without_stale(shop):
     assert routed(slot.read(**ROUTED, tables="c")) == [("insert", "c", 1, 1), ("insert", "c", 2, 2)]
 
 
+def test_an_exchange_of_a_parents_partition_is_stale(shop):
+    shop("""CREATE TABLE p (id int PRIMARY KEY, tenant int REFERENCES tenants) PARTITION BY LIST (id);
+            CREATE TABLE p1 PARTITION OF p DEFAULT; CREATE TABLE p2 (LIKE p);
+            CREATE TABLE c (id int PRIMARY KEY, p int REFERENCES p);
+            INSERT INTO p VALUES (1, 1); INSERT INTO p2 VALUES (1, 2); INSERT INTO c VALUES (1, 1)""")
+    slot = shop.slot()
+    shop("""ALTER TABLE c DROP CONSTRAINT c_p_fkey; ALTER TABLE p DETACH PARTITION p1;
+            ALTER TABLE p ATTACH PARTITION p2 DEFAULT; ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES p""")
+    shop("INSERT INTO c VALUES (2, 1)")
+    assert routed(slot.read(**ROUTED, tables="c")) == [("stale", "c", None), ("insert", "c", 2, 2)]
+
+
 def test_changes_that_the_reader_does_not_want_still_move_a_parent(shop):
     shop(f"SELECT pg_replication_origin_create('{shop.name}')")
     replica = shop.session()
