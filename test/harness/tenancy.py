@@ -114,17 +114,23 @@ class TenantWrites:
         """Runs the workload, and yields each XID right after its commit."""
         for _ in range(steps):
             lane = self.rng.choice(self._lanes)
-            if lane not in self._open:
-                lane("BEGIN")
-                self._open.append(lane)
-            lane("SAVEPOINT attempt")
-            if not self._try(lane, self._choose(lane)) or self.rng.random() < 0.05:
-                self._try(lane, "ROLLBACK TO attempt")
+            self._begin(lane)
+            self._attempt(lane, self._choose(lane))
             if self.rng.random() < 0.45 and (xid := self._end(lane)):
                 yield xid
         for lane in list(self._open):
             if xid := self._end(lane):
                 yield xid
+
+    def _begin(self, lane: Session) -> None:
+        if lane not in self._open:
+            lane("BEGIN")
+            self._open.append(lane)
+
+    def _attempt(self, lane: Session, sql: str) -> None:
+        lane("SAVEPOINT attempt")
+        if not self._try(lane, sql) or self.rng.random() < 0.05:
+            self._try(lane, "ROLLBACK TO attempt")
 
     def _end(self, lane: Session) -> Optional[int]:
         xid = int(lane.value("SELECT txid_current()"))
@@ -187,3 +193,65 @@ class TenantWrites:
             f"INSERT INTO tasks VALUES ({task2}, 'c', {project})",
         ]
         return self.rng.choice(choices + (moves if self.moves else []))
+
+
+TASK_KEY = f"FOREIGN KEY (task, code) REFERENCES tasks {FOLLOW}"
+DROP_TASK_KEY = "ALTER TABLE comments DROP CONSTRAINT comments_task_code_fkey"
+ADD_TASK_KEY = f"ALTER TABLE comments ADD CONSTRAINT comments_task_code_fkey {TASK_KEY}"
+
+
+class TenantMigrations(TenantWrites):
+    """Adds DDL that leaves JOINS valid, in transactions that also write."""
+
+    def __init__(self, db: Database, rng: random.Random, unlocked: list[str]) -> None:
+        """The "unlocked" statements are run too, and can overlap any writer."""
+        super().__init__(db, rng, moves=True)
+        self._unlocked = unlocked
+
+    def migrations(self, rounds: int) -> Iterator[int]:
+        """Runs the workload, and yields each XID right after its commit."""
+        for _ in range(rounds):
+            yield from self.commits(self.rng.randint(2, 12))
+            lane, overlapping = self._lanes[:2]
+            overlaps = self.rng.random() < 0.4
+            if overlaps:
+                self._begin(overlapping)
+                self._attempt(overlapping, self._choose(overlapping))
+            self._begin(lane)
+            for _ in range(self.rng.randint(1, 3)):
+                if self.rng.random() < 0.4:
+                    self._attempt(lane, self._choose(lane))
+                self._attempt(lane, "SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED; "
+                              + self._choose_ddl(overlaps))
+            if xid := self._end(lane):
+                yield xid
+            if overlaps and self.rng.random() < 0.5:
+                self._attempt(overlapping, self._choose(overlapping))
+        yield from self.commits(5)
+
+    def _choose_ddl(self, overlaps: bool) -> str:
+        number = next(self._numbers)
+        table = self.rng.choice(list(JOINS))
+        width = self.rng.choice(["int", "bigint"])
+        if overlaps:
+            return self.rng.choice(self._unlocked + [
+                f"CREATE TABLE extra{number} (id int REFERENCES comments)",
+                f"CREATE VIEW view{number} AS SELECT 1"])
+        return self.rng.choice([
+            "CLUSTER projects USING projects_pkey",
+            "TRUNCATE comments CASCADE",
+            "REINDEX TABLE projects",
+            f"ALTER TABLE projects ALTER id TYPE {width}",
+            f"ALTER TABLE tenants ALTER note TYPE text USING '{number}'",
+            f"ALTER TABLE comments ALTER task TYPE {width}",
+            f"ALTER TABLE tasks ALTER project TYPE {width}",
+            f"ALTER TABLE {table} RENAME TO renamed; ALTER TABLE renamed RENAME TO {table}",
+            f"ALTER TABLE {table} ADD brief int; ALTER TABLE {table} DROP brief",
+            f"{DROP_TASK_KEY}; {ADD_TASK_KEY}",
+            f"{DROP_TASK_KEY}; UPDATE comments SET note = '{number}' WHERE id % 7 = 0; "
+            f"{ADD_TASK_KEY}",
+            f"{DROP_TASK_KEY}; ALTER TABLE tasks DETACH PARTITION tasks1; ALTER TABLE tasks ATTACH "
+            f"PARTITION tasks1 FOR VALUES WITH (MODULUS 2, REMAINDER 1); {ADD_TASK_KEY}",
+            "ALTER TABLE projects REPLICA IDENTITY FULL",
+            "ALTER TABLE projects REPLICA IDENTITY USING INDEX projects_identity",
+        ])

@@ -5,8 +5,9 @@ from collections import defaultdict
 
 import pytest
 
+from harness.database import option_pairs
 from harness.soak import SOAK, amount
-from harness.tenancy import JOINS, SCHEMA, RoutedCopies, TenantWrites, joined
+from harness.tenancy import JOINS, SCHEMA, RoutedCopies, TenantMigrations, TenantWrites, joined
 
 TABLES = ", ".join(JOINS)
 IN_REGION = "IN (SELECT id FROM tenants WHERE region = 'r1')"
@@ -77,4 +78,37 @@ def test_each_route_equals_the_join_or_was_told(db, seed, moves):
             assert cut_transactions[xid] == transactions[xid]
             copies.apply(transactions[xid])
             assert moves or copies.told == []
+            copies.check(expected)
+
+
+@pytest.mark.parametrize("seed", range(SOAK, SOAK + amount(3, 40)))
+def test_that_holds_under_ddl_and_changes_of_the_feed(db, seed):
+    rng = random.Random(seed)
+    db(SCHEMA + "CREATE TABLE in_force AS SELECT 'by id' AS rule")
+    slots = {"late": db.slot(), "cut": db.slot(), "prompt": db.slot()}
+    set_feed = {name: db.value(
+        "SELECT format('UPDATE in_force SET rule = %%L; "
+        "SELECT filterdecode.set_feed(''f'', VARIADIC %%L::text[])', %s, %s)",
+        name, option_pairs(options)) for name, (options, _, _) in RULES.items()}
+    db(set_feed["by id"])
+    start = joined(db, *RULES["by id"][1:])
+    for slot in slots.values():
+        slot.read(feed="f")
+    workload = TenantMigrations(db, rng, list(set_feed.values()))
+
+    history, events = [], defaultdict(list)
+    for xid in workload.migrations(15):
+        history.append((xid, joined(db, *RULES[db.value("TABLE in_force")][1:])))
+        if rng.random() < 0.3:
+            events["cut"] += read_some(slots["cut"], {"feed": "f"}, rng.randint(1, 40))
+        if rng.random() < 0.5:
+            events["prompt"] += read_some(slots["prompt"], {"feed": "f"}, None)
+    print("\n".join(workload.done))
+
+    for name, slot in slots.items():
+        transactions = by_transaction(events[name] + read_some(slot, {"feed": "f"}, None))
+        copies = RoutedCopies(start)
+        for xid, expected in history:
+            print("checking", name, xid, transactions[xid])
+            copies.apply(transactions[xid])
             copies.check(expected)
