@@ -83,8 +83,7 @@ foreign_key_can_reference(Oid relid, AttrNumber attnum)
 	return found;
 }
 
-/* OIDs of the tables whose foreign keys hold for a table: itself, then those it is a partition of.
- */
+/* OIDs of the tables whose foreign keys hold for a table: itself, then a partition's ancestors. */
 List *
 foreign_key_owners(const RelationName *table)
 {

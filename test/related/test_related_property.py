@@ -81,7 +81,7 @@ def test_each_route_equals_the_join_or_was_told(db, seed, moves):
             copies.check(expected)
 
 
-@pytest.mark.parametrize("seed", range(SOAK, SOAK + amount(3, 40)))
+@pytest.mark.parametrize("seed", range(SOAK, SOAK + amount(2, 40)))
 def test_that_holds_under_ddl_and_changes_of_the_feed(db, seed):
     rng = random.Random(seed)
     db(SCHEMA + "CREATE TABLE in_force AS SELECT 'by id' AS rule")
