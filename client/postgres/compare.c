@@ -180,6 +180,17 @@ compare_correct(const Comparison *comparison)
 									 staged_rows(comparison)));
 }
 
+/* After a correction: does the table now equal the staged rows? */
+bool
+compare_again(const Comparison *comparison)
+{
+	Comparison again = *comparison;
+
+	db_exec(again.target->db, "DROP TABLE " DIFFERENCE);
+	find_difference(&again);
+	return again.surplus + again.lacking == 0;
+}
+
 /* Drops the temporary tables. */
 void
 compare_end(const Comparison *comparison)

@@ -26,6 +26,7 @@ extern void compare_stage(Comparison *comparison, List leaves);
 extern bool compare_rows(Comparison *comparison);
 extern void compare_print(const Comparison *comparison);
 extern void compare_correct(const Comparison *comparison);
+extern bool compare_again(const Comparison *comparison);
 extern void compare_end(const Comparison *comparison);
 
 #endif

@@ -55,7 +55,7 @@ generated_release(PgTarget *target, const Table *table, const char *input)
 		generated_make_ordinary(target, table, column);
 }
 
-/* The arguments and the result of restate(). */
+/* The arguments and the result of restate(), and the arguments of regenerate(). */
 typedef struct Restatement
 {
 	Db *db;
@@ -119,6 +119,53 @@ generated_drop_outdated(PgTarget *target, const SourceTable *wanted)
 	return dropped;
 }
 
+/* Makes all of a table's generated columns ordinary, as one of them computes other values. */
+void
+generated_drop_all(PgTarget *target, const Table *table)
+{
+	for (int i = 0; i < table->ncolumns; i++)
+		if (table->columns[i].generated != NULL)
+			generated_make_ordinary(target,
+									table_root(target, table_find(target, table->name)),
+									table->columns[i].name);
+}
+
+/* Has the table a generated column? */
+bool
+generated_exists(const Table *table)
+{
+	for (int i = 0; i < table->ncolumns; i++)
+		if (table->columns[i].generated != NULL)
+			return true;
+	return false;
+}
+
+/* For db_attempt(): adds an ordinary column anew as a generated one, if that keeps its values. */
+static void
+regenerate(void *arg)
+{
+	const Restatement *state = arg;
+	const Column *column = state->column;
+	int expression_length = strrchr(state->definition, ' ') - state->definition;
+
+	if (PQntuples(db_exec(state->db,
+						  "SELECT FROM %s WHERE %s::text COLLATE \"C\" IS DISTINCT FROM"
+						  " %.*s::%s::text COLLATE \"C\" LIMIT 1",
+						  state->table->quoted,
+						  column->quoted,
+						  expression_length,
+						  state->definition,
+						  column->type)) > 0)
+		fail(.message = "the expression gives other values", .sqlstate = "23514");
+	db_exec(state->db,
+			"ALTER TABLE %s DROP %s, ADD %s %s GENERATED ALWAYS AS %s",
+			state->table->quoted,
+			column->quoted,
+			column->quoted,
+			column->type,
+			state->definition);
+}
+
 /* Are this described column and all after it generated? */
 static bool
 is_in_generated_tail(const Json *column)
@@ -146,13 +193,9 @@ generated_add_missing(PgTarget *target, const SourceTable *wanted, bool is_last_
 		if (definition == NULL || column->generated != NULL)
 			continue;
 		if (is_in_generated_tail(json) &&
-			db_try(target->db,
-				   pool_printf("ALTER TABLE %s DROP %s, ADD %s %s GENERATED ALWAYS AS %s",
-							   table->quoted,
-							   column->quoted,
-							   column->quoted,
-							   column->type,
-							   definition)))
+			db_attempt(target->db,
+					   regenerate,
+					   &(Restatement){target->db, table, column, definition}))
 			added = true;
 		else if (is_last_chance)
 			pg_log_info("column \"%s\" of %s has its values, but is not generated as on the source",

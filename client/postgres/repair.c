@@ -189,6 +189,7 @@ repair_rows(const Repair *repair, const SourceTable *source, const char *where)
 							 table_find(repair->target, source->name),
 							 where};
 	List leaves;
+	bool generates_others = false;
 
 	if (where != NULL &&
 		(!collate_alike(repair) ||
@@ -204,9 +205,21 @@ repair_rows(const Repair *repair, const SourceTable *source, const char *where)
 		if (!compare_rows(&comparison))
 			failure_raise(&failure);
 		compare_correct(&comparison);
+		generates_others = comparison.lacking > 0 && generated_exists(comparison.table) &&
+						   !compare_again(&comparison);
 		compare_end(&comparison);
 	}
 	progress_end();
+
+	/* A function may have been replaced since, or give other results on another server. */
+	if (generates_others)
+	{
+		pg_log_info("the target computes other values for %s, so it will store the source's",
+					name_label(source->name));
+		generated_drop_all(repair->target, comparison.table);
+		repair_rows(repair, source, NULL);
+		return;
+	}
 	pg_log_info("repaired %s: deleted %lld and inserted %lld of its rows",
 				name_label(source->name),
 				(long long) comparison.surplus,

@@ -113,6 +113,23 @@ def test_it_says_when_a_snapshot_waits_and_starts_again_if_the_feed_changes(copy
     assert copy.target("SELECT a, b FROM t") == [(3, 2)]
 
 
+@pytest.mark.parametrize("rest", [
+    "", "PARTITION BY HASH (id); CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2,"
+    " REMAINDER 0); CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)"],
+    ids=["plain", "partitioned"])
+def test_a_generated_column_that_the_target_computes_otherwise(copy, rest):
+    copy.source(f"""CREATE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1;
+                    CREATE TABLE t (id int PRIMARY KEY, g int GENERATED ALWAYS AS (f(id)) STORED)
+                    {rest}; INSERT INTO t SELECT generate_series(1, 9);
+                    CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN -$1""")
+    copy.once()
+
+    copy.run("verify", "--repair")
+    copy.assert_equal()
+    assert "is not generated as on the source" in copy.run("finish").stderr
+    copy.assert_equal()
+
+
 def test_a_skipped_change(copy):
     copy.once()
     copy.source("CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1), (1), (2)")
