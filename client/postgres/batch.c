@@ -336,7 +336,7 @@ static void
 begin_run(PgTarget *target, Table *table)
 {
 	batch_flush(target);
-	if (!stale_is_whole(target, table->name))
+	if (!table->has_object_names && !stale_is_whole(target, table->name))
 		run_begin(&target->batch->run, target, table);
 }
 

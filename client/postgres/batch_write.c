@@ -76,6 +76,9 @@ plan_table(Writing *writing, const TableBatch *batch)
 	if (batch->has_key && deletes.count + updates.count > 0)
 		constraints_index_key(writing->target, batch->table, key_names(batch));
 
+	/* As in table_set_search_path(), but in the pipeline. */
+	if (batch->table->has_object_names)
+		add_command(writing, "SET LOCAL search_path = public");
 	if (deletes.count > 0)
 	{
 		Statement *statement = statement_delete(batch, deletes);
@@ -90,6 +93,8 @@ plan_table(Writing *writing, const TableBatch *batch)
 		list_append(&writing->copies, inserts);
 	else if (inserts->changes.count > 0)
 		list_append(&writing->statements, statement_insert(batch, inserts->changes));
+	if (batch->table->has_object_names)
+		add_command(writing, "SET LOCAL search_path = ''");
 }
 
 /* Puts a statement into the pipeline. */
@@ -169,6 +174,7 @@ copy_inserts(Db *db, const Inserts *inserts)
 	const Table *table = inserts->batch->table;
 	StringInfo data = pool_string();
 
+	table_set_search_path(db, table, true);
 	db_exec(db, "COPY %s %s FROM STDIN", table->quoted, table_writable_columns(table));
 	foreach (const Change, change, inserts->changes)
 	{
@@ -177,6 +183,7 @@ copy_inserts(Db *db, const Inserts *inserts)
 			db_copy_put(db, data);
 	}
 	db_copy_end(db, data);
+	table_set_search_path(db, table, false);
 }
 
 /* Writes what was planned, under a savepoint. */

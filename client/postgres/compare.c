@@ -72,6 +72,7 @@ compare_stage(Comparison *comparison, List leaves)
 	db_exec(db, "CREATE TEMP TABLE " STAGE " (%s)", list_join(columns, ", "));
 	transfer_rows(&transfer);
 	comparison->rows = transfer.rows;
+	table_set_search_path(db, comparison->table, true);
 }
 
 /* One side's digests, with identical rows numbered, for FROM. */
@@ -196,4 +197,5 @@ void
 compare_end(const Comparison *comparison)
 {
 	db_exec(comparison->target->db, "DROP TABLE IF EXISTS " STAGE ", " DIFFERENCE);
+	table_set_search_path(comparison->target->db, comparison->table, false);
 }

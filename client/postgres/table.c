@@ -109,6 +109,11 @@ read_table(const PgTarget *target, QualifiedName name)
 	table->ncolumns = 0;
 	foreach_json (column, json_member(json, "columns"))
 		table->columns[table->ncolumns++] = read_column(column);
+
+	/* Only the server's own types are printed without a schema. */
+	for (int i = 0; i < table->ncolumns; i++)
+		table->has_object_names |= strncmp(table->columns[i].base_type, "reg", 3) == 0 &&
+								   strchr(table->columns[i].base_type, '.') == NULL;
 	return table;
 }
 
@@ -201,6 +206,17 @@ table_note_indexed_key(PgTarget *target, Table *table, const char *columns)
 	table->indexed_key = pool_strdup(columns);
 	target->tables->has_garbage = true;
 	pool_switch(previous);
+}
+
+/*
+ * Inside a transaction: sets the search path that a table's values need, or goes
+ * back to none.  The plugin prints a regclass or the like without schema "public".
+ */
+void
+table_set_search_path(Db *db, const Table *table, bool for_values)
+{
+	if (table->has_object_names)
+		db_exec(db, "SET LOCAL search_path = %s", for_values ? "public" : "''");
 }
 
 /* A column's index in the table, or -1. */

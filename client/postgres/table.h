@@ -37,6 +37,7 @@ typedef struct Table
 
 	/* For the batch. */
 	struct TableBatch *batch; /* its pending changes, or NULL */
+	bool has_object_names; /* in a column of a type like regclass */
 	bool needs_text; /* it has had a value that no Encoder takes */
 	bool moves_rows; /* it is updated by delete and insert */
 	const char
@@ -52,6 +53,7 @@ extern List table_family(PgTarget *target, const Table *table);
 extern List table_partitions(PgTarget *target, const Table *table);
 extern List table_all_names(PgTarget *target);
 extern void table_note_indexed_key(PgTarget *target, Table *table, const char *columns);
+extern void table_set_search_path(Db *db, const Table *table, bool for_values);
 extern int table_column_number(const Table *table, const char *name);
 extern bool table_match_row(const Table *table, const Json *row, const Json **values);
 extern char *table_writable_columns(const Table *table);

@@ -64,6 +64,7 @@ pour(Transfer *transfer)
 					   pool_string()};
 
 	transfer->rows = 0;
+	table_set_search_path(transfer->to, transfer->table, true);
 	db_exec(transfer->to, "%s", transfer->copy);
 	snapshot_read(transfer->snapshot,
 				  transfer->from,
@@ -75,24 +76,27 @@ pour(Transfer *transfer)
 	return pouring;
 }
 
-/* Transfers the rows. */
-void
-transfer_rows(Transfer *transfer)
-{
-	Pouring pouring = pour(transfer);
-
-	db_copy_end(transfer->to, pouring.data);
-}
-
-/* Likewise, but returns false if a row violates a constraint.  The caller must then roll back. */
+/* Transfers the rows.  Returns false if one violates a constraint; the caller must then roll back.
+ */
 bool
 transfer_try(Transfer *transfer)
 {
 	Pouring pouring = pour(transfer);
 
 	if (db_copy_try_end(transfer->to, pouring.data))
+	{
+		table_set_search_path(transfer->to, transfer->table, false);
 		return true;
+	}
 	if (!failure_has_sqlstate("23"))
 		failure_raise(&failure);
 	return false;
+}
+
+/* Likewise, but fails in that case. */
+void
+transfer_rows(Transfer *transfer)
+{
+	if (!transfer_try(transfer))
+		failure_raise(&failure);
 }

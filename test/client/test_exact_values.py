@@ -83,6 +83,21 @@ def test_other_encodings(server, encodings):
         assert sorted(target.column("TABLE größe")) == ["é", "ÿ"]
 
 
+def test_values_that_name_objects(copy):
+    copy.source("""CREATE TYPE mood AS ENUM (); CREATE TABLE audit (c regclass, t regtype[]);
+                   ALTER TABLE audit REPLICA IDENTITY FULL;
+                   INSERT INTO audit VALUES ('audit', '{mood, int}')""")
+    copy.once()
+    copy.source("UPDATE audit SET t = '{audit}'")
+    copy.source("INSERT INTO audit SELECT 'audit' FROM generate_series(1, 500)")
+
+    assert copy.once() == ""
+    copy.assert_equal()
+    copy.target("DELETE FROM audit WHERE t IS NOT NULL")
+    copy.run("verify", "--repair")
+    copy.run("finish")
+
+
 def test_merged_changes_have_the_effect_of_the_single_ones(copy):
     """Few keys and few unique values, so that the changes of one batch meet in every way."""
     rng = random.Random(1)
