@@ -51,6 +51,18 @@ db_note_failure(const Db *db, const PGresult *result)
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 	const char *primary = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
 	char *message = pool_strdup(primary ? primary : PQerrorMessage(db->conn));
+	const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+	const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+
+	/* A user's function, as of an index, has not found a name.  Our search path is empty. */
+	if (PQresultErrorField(result, PG_DIAG_INTERNAL_QUERY) != NULL &&
+		(text_equal(sqlstate, "42883") || text_equal(sqlstate, "42P01") ||
+		 text_equal(sqlstate, "42704")))
+	{
+		detail = PQresultErrorField(result, PG_DIAG_CONTEXT);
+		hint =
+			"If that function relies on a search path, give it one on both sides:\nALTER FUNCTION ... SET search_path = public;";
+	}
 
 	/* Past its first line, libpq only guesses at the cause. */
 	if (sqlstate == NULL)
@@ -58,8 +70,8 @@ db_note_failure(const Db *db, const PGresult *result)
 	failure_set(&(Failure){
 		.kind = sqlstate == NULL || is_transient(sqlstate) ? FAILURE_TRANSIENT : FAILURE_ERROR,
 		.message = pool_printf("on the %s: %s", db->endpoint->role, message),
-		.detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL),
-		.hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT),
+		.detail = detail,
+		.hint = hint,
 		.sqlstate = sqlstate,
 		.schema = PQresultErrorField(result, PG_DIAG_SCHEMA_NAME),
 		.table = PQresultErrorField(result, PG_DIAG_TABLE_NAME),

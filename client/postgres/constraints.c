@@ -54,7 +54,10 @@ constraints_exec(PgTarget *target, const char *sql)
 {
 	if (constraints_try(target, sql))
 		return;
-	if (failure_has_sqlstate("23"))
+	if (failure_has_sqlstate("23514") && failure.constraint == NULL)
+		failure.hint =
+			"The target assigns rows to other partitions, as with an enum in a hash key, or another collation. Copy them as one table, through a publication with publish_via_partition_root.";
+	else if (failure_has_sqlstate("23"))
 		failure.hint =
 			"If this constraint was added on the target, drop it, and run the command again.";
 	failure_raise(&failure);

@@ -88,9 +88,11 @@ transfer_try(Transfer *transfer)
 		table_set_search_path(transfer->to, transfer->table, false);
 		return true;
 	}
-	if (!failure_has_sqlstate("23"))
-		failure_raise(&failure);
-	return false;
+	if (failure_has_sqlstate("23"))
+		return false;
+	failure.message =
+		pool_printf("could not copy %s: %s", name_label(transfer->table->name), failure.message);
+	failure_raise(&failure);
 }
 
 /* Likewise, but fails in that case. */

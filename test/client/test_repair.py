@@ -130,6 +130,36 @@ def test_a_generated_column_that_the_target_computes_otherwise(copy, rest):
     copy.assert_equal()
 
 
+def test_a_function_that_relies_on_a_search_path(copy):
+    copy.source("""CREATE FUNCTION g(int) RETURNS int IMMUTABLE RETURN $1;
+                   CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                       AS 'BEGIN RETURN g($1); END';
+                   CREATE TABLE t (id int PRIMARY KEY, n int GENERATED ALWAYS AS (f(id)) STORED);
+                   INSERT INTO t VALUES (1)""")
+    log = copy.run("copy", "--once", status=2).stderr
+    assert "could not copy public.t" in log and "public.f(integer)" in log and "search_path" in log
+
+    for db in copy.source, copy.target:
+        db("ALTER FUNCTION f SET search_path = public")
+    copy.once()
+    copy.assert_equal()
+
+
+def test_hash_partitions_on_an_enum(copy):
+    """An enum's hash is that of its OID, which is another on the target."""
+    labels = ", ".join(f"'{i}'" for i in range(40))
+    copy.source(f"""CREATE TYPE e AS ENUM ({labels});
+                    CREATE TABLE t (k e PRIMARY KEY) PARTITION BY HASH (k);
+                    CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+                    CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+                    INSERT INTO t SELECT unnest(enum_range(NULL::e));
+                    CREATE PUBLICATION p FOR ALL TABLES WITH (publish_via_partition_root)""")
+    assert "publish_via_partition_root" in copy.run("copy", "--once", status=2).stderr
+
+    copy.once(publications="p")
+    assert rows(copy.target, "TABLE t") == rows(copy.source, "TABLE t")
+
+
 def test_a_skipped_change(copy):
     copy.once()
     copy.source("CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1), (1), (2)")
