@@ -62,8 +62,15 @@ require_unchanged(const Snapshot *snapshot, Db *db, const char *scope)
 void
 snapshot_run(const Snapshot *snapshot, void (*function)(void *), void *arg)
 {
+	const char *advice;
+
 	if (attempt(function, arg))
 		return;
+
+	/* The last line of the plugin's hint can offer what a snapshot must not do. */
+	if (failure.hint != NULL && (advice = strrchr(failure.hint, '\n')) != NULL &&
+		strstr(advice, "on-error=skip") != NULL)
+		failure.hint = pool_printf("%.*s", (int) (advice - failure.hint), failure.hint);
 	if (failure.kind == FAILURE_ERROR &&
 		has_changed(snapshot,
 					snapshot->exporter,

@@ -160,6 +160,18 @@ def test_hash_partitions_on_an_enum(copy):
     assert rows(copy.target, "TABLE t") == rows(copy.source, "TABLE t")
 
 
+def test_a_row_that_a_mask_fails_on_stops_the_copy_and_does_not_show(copy):
+    copy.source("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    copy.once(masks="t.id = value; t.v = (value::int + 1)::text")
+    copy.source("INSERT INTO t VALUES (1, 'secret')")
+    log = copy.run("copy", "--once", status=2).stderr
+    assert "Guard the expression" in log and "secret" not in log and "on-error" not in log
+
+    copy.source("UPDATE t SET v = '1'")
+    copy.once()
+    assert copy.target("TABLE t") == [(1, "2")]
+
+
 def test_a_skipped_change(copy):
     copy.once()
     copy.source("CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1), (1), (2)")
