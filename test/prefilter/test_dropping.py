@@ -61,7 +61,7 @@ def test_each_kind_of_condition(db):
 
 
 def test_a_collation_that_equates_different_bytes_is_left_to_the_stream(db):
-    if not db("SELECT 1 FROM pg_collation WHERE collprovider = 'i'"):
+    if not db("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'"):
         pytest.skip("the server lacks ICU")
     db("""CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = off);
           CREATE TABLE people (name text COLLATE blind)""")
