@@ -57,8 +57,12 @@ part(List *memory, const char *name)
 	return "";
 }
 
-/* The parts for the TableSets of link_set_names(). */
-static const char *const link_parts[] = {"linked", "shared"};
+/* The part for one of the TableSets of link_set_names(). */
+static const char *
+link_part(int position)
+{
+	return position == 0 ? "linked" : "shared";
+}
 
 /* Returns the memory of rules that have been checked against the present catalogs. */
 List *
@@ -82,7 +86,7 @@ feed_memory_export(RuleSet *rules)
 	}
 	foreach (cell, link_set_names(rules->links))
 		memory = add_part(memory,
-						  link_parts[foreach_current_index(cell)],
+						  link_part(foreach_current_index(cell)),
 						  table_set_export(lfirst(cell), KNOWN_TABLES));
 	if (rules->masks)
 	{
@@ -116,7 +120,7 @@ feed_memory_import(RuleSet *rules, List *memory)
 	foreach (cell, link_set_names(rules->links))
 		table_set_import(lfirst(cell),
 						 KNOWN_TABLES,
-						 part(memory, link_parts[foreach_current_index(cell)]));
+						 part(memory, link_part(foreach_current_index(cell))));
 	if (rules->masks)
 		mask_set_import(rules->masks, part(memory, "masked"));
 }
