@@ -51,7 +51,7 @@ def recvlogical(db: Database, folder: Path, rows: int) -> Contestant:
 
 def timed_once(copy: SinkCopy) -> float:
     started = time.perf_counter()
-    copy.once()
+    copy.run("copy", "--once")
     return time.perf_counter() - started
 
 

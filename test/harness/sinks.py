@@ -10,6 +10,7 @@ from typing import Any, Optional
 
 from harness.database import Database, Event, parse_json
 from harness.program import Copy
+from harness.server import wait_until
 
 PRODUCE = 0  # a request's number in Kafka's protocol
 
@@ -20,6 +21,14 @@ class SinkCopy(Copy):
     def __init__(self, source: Database, target: str, *always: str) -> None:
         super().__init__(source, source)
         self.ends = [source.dsn(), target, *always]
+
+    def once(self, *more: str, **options: str) -> str:
+        """Also waits for the walsender to go, so that a test can drop the slot."""
+        said = super().once(*more, **options)
+        wait_until(lambda: not self.source("SELECT 1 FROM pg_replication_slots"
+                                           " WHERE active AND database = current_database()"),
+                   "the slot's release")
+        return said
 
 
 def lsn_number(text: str) -> int:
