@@ -129,11 +129,12 @@ class Slot:
     def through(self, session: Session) -> "Slot":
         return Slot(self.db, self.name, session)
 
-    def messages(self, function: str, options: dict[str, Any]) -> list[Any]:
+    def messages(self, function: str, options: dict[str, Any],
+                 upto: str | None = None) -> list[Any]:
         """The data of pg_logical_slot_<function>_changes()."""
         return self.session.column(
             f"SELECT data FROM pg_logical_slot_{function}_changes"
-            "(%s, NULL, NULL, VARIADIC %s::text[])", self.name, option_pairs(options))
+            "(%s, %s, NULL, VARIADIC %s::text[])", self.name, upto, option_pairs(options))
 
     def events(self, **options: Any) -> list[Event]:
         """Consumes what is waiting, with begin and commit."""

@@ -57,10 +57,10 @@ def slot(db):
     return slot
 
 
-def decode(slot, session, name, rules):
+def decode(slot, session, name, rules, upto=None):
     """The protocol may describe a table again after an invalidation, as pgoutput does."""
     options = {**FORMATS[name], **RULES[rules], "on_error": "skip"}
-    messages = map(bytes, slot.through(session).messages("peek_binary", options))
+    messages = map(bytes, slot.through(session).messages("peek_binary", options, upto))
     return [message for message in messages if message[:1] not in b"RY"]
 
 
@@ -96,6 +96,8 @@ def test_a_storm_of_invalidations_from_another_connection(db, slot):
     expected = {(name, rules): decode(slot, db, name, rules) for name in ("json", "pgoutput")
                 for rules in RULES}
     calm, stormy = threading.Event(), db.session()
+    # Reading the storm's own WAL would take longer at each round.
+    end = db.value("SELECT pg_current_wal_lsn()")
 
     def storm():
         while not calm.wait(0.002):
@@ -107,7 +109,7 @@ def test_a_storm_of_invalidations_from_another_connection(db, slot):
     thread.start()
     try:
         for (name, rules), messages in [*expected.items()] * amount(2, 10):
-            assert decode(slot, db, name, rules) == messages
+            assert decode(slot, db, name, rules, end) == messages
         assert thread.is_alive()
     finally:
         calm.set()
