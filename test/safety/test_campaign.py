@@ -78,7 +78,8 @@ class Campaign:
         self.program = Follower([
             "copy", self.source.server.dsn(self.source.name),
             self.target.server.dsn(self.target.name), "--slot=copy", "-o", "root=tenants",
-            "-o", f"row-filter=id = {self.tenant}", "-o", f"masks={MASKS}", "-o", "auto-identity=on"])
+            "-o", f"row-filter=id = {self.tenant}", "-o", f"masks={MASKS}",
+            "-o", "auto-identity=on"])
 
     def stop_program(self):
         print(self.program.output())
