@@ -126,7 +126,8 @@ def test_a_connected_reader_follows_ddl(shop, ddl, is_stale, route):
 TIERS = """CREATE TYPE tier AS ENUM ('free', 'pro');
            ALTER TABLE tenants ADD tier tier DEFAULT 'free', REPLICA IDENTITY FULL;
            UPDATE tenants SET tier = 'pro' WHERE id = 2"""
-RELABEL = "ALTER TYPE tier RENAME VALUE 'pro' TO 'old'; ALTER TYPE tier RENAME VALUE 'free' TO 'pro'"
+RELABEL = """ALTER TYPE tier RENAME VALUE 'pro' TO 'old';
+             ALTER TYPE tier RENAME VALUE 'free' TO 'pro'"""
 PROS = {"root": "tenants", "tables": "orders", "row-filter": "tier::text = 'pro'"}
 
 
@@ -206,13 +207,16 @@ def test_partitions_of_a_parent_come_without_stale(shop):
 
 
 def test_an_exchange_of_a_parents_partition_is_stale(shop):
-    shop("""CREATE TABLE p (id int PRIMARY KEY, tenant int REFERENCES tenants) PARTITION BY LIST (id);
+    shop("""CREATE TABLE p (id int PRIMARY KEY, tenant int REFERENCES tenants)
+                PARTITION BY LIST (id);
             CREATE TABLE p1 PARTITION OF p DEFAULT; CREATE TABLE p2 (LIKE p);
             CREATE TABLE c (id int PRIMARY KEY, p int REFERENCES p);
-            INSERT INTO p VALUES (1, 1); INSERT INTO p2 VALUES (1, 2); INSERT INTO c VALUES (1, 1)""")
+            INSERT INTO p VALUES (1, 1); INSERT INTO p2 VALUES (1, 2);
+            INSERT INTO c VALUES (1, 1)""")
     slot = shop.slot()
     shop("""ALTER TABLE c DROP CONSTRAINT c_p_fkey; ALTER TABLE p DETACH PARTITION p1;
-            ALTER TABLE p ATTACH PARTITION p2 DEFAULT; ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES p""")
+            ALTER TABLE p ATTACH PARTITION p2 DEFAULT;
+            ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES p""")
     shop("INSERT INTO c VALUES (2, 1)")
     assert routed(slot.read(**ROUTED, tables="c")) == [("stale", "c", None), ("insert", "c", 2, 2)]
 
