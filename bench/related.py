@@ -4,6 +4,7 @@ from harness.database import Database
 
 from bench import data
 from bench.contenders import ours
+from bench.measure import psql_command, run_client
 from bench.race import Race
 from bench.studies import Findings, Study
 from bench.targets import Verdict, Within
@@ -30,6 +31,15 @@ def orders(accounts: int) -> data.Orders:
                        setup=PARENTS.format(accounts=accounts))
 
 
+def shared_mb(db: Database) -> float:
+    """The shared buffers that a scan of the parents touches, which a process's peak includes."""
+    def peak_mb(table: str) -> float:
+        sql = f"SET max_parallel_workers_per_gather = 0; SELECT count(t) FROM {table} t"
+        return run_client(db, psql_command(db, sql), db.server.folder / "count").peak_mb
+
+    return peak_mb("accounts") - peak_mb("tenants")
+
+
 def start(db: Database, rows: int, runs: int) -> Findings:
     orders(rows)(db, 1)
     db("VACUUM accounts")
@@ -37,9 +47,9 @@ def start(db: Database, rows: int, runs: int) -> Findings:
     plain, linked = timings[BY_COLUMN.name], timings[BY_PATH.name]
     millions = rows / 1_000_000
     seconds = (linked.seconds - plain.seconds) / millions
-    megabytes = (linked.peak_mb - plain.peak_mb) / millions
+    megabytes = (linked.peak_mb - plain.peak_mb - shared_mb(db)) / millions
     return ([["for a million parent rows", "added"], ["time, s", f"{seconds:.2f}"],
-             ["peak memory, MB", f"{megabytes:.1f}"]],
+             ["peak memory beyond a plain scan, MB", f"{megabytes:.1f}"]],
             [Verdict("a start takes under 0.5 s a million", f"{seconds:.2f} s", seconds < 0.5),
              Verdict("and under 32 MB", f"{megabytes:.1f} MB", megabytes < 32)])
 
