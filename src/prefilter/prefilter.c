@@ -99,11 +99,13 @@ drops_commit(Prefilter *prefilter, XLogReaderState *record)
 {
 	const ReorderBufferTXN *txn;
 
-	if (prefilter->output->formatter->sends_empty_transactions ||
-		!screen_cache_refresh(prefilter->screens))
+	if (prefilter->output->formatter->sends_empty_transactions)
 		return false;
+
+	/* DDL's commit must not start the next epoch, as its replay may yet bring a feed. */
 	txn = reorder_buffer_find(prefilter->ctx->reorder, XLogRecGetXid(record));
 	if (txn == NULL || txn->base_snapshot == NULL || rbtxn_has_catalog_changes(txn) ||
+		!screen_cache_refresh(prefilter->screens) ||
 		txn->base_snapshot != compat_builder_snapshot(prefilter->ctx->snapshot_builder, txn->xid) ||
 		!ddl_tracker_ignores(prefilter->tracker, txn) ||
 		!dropped_rows_leave_nothing(prefilter->dropped, txn))

@@ -6,6 +6,7 @@ import pytest
 
 from harness.both_ways import both_ways, read_copy, same_with_less_work
 from harness.feeds import set_feed
+from harness.protocol import Walsender, flush_wal
 
 SEVEN = {"row_filter": "tenant = 7"}
 MIXED = "INSERT INTO t SELECT nextval('ids'), g % 50, '' FROM generate_series(1, 1000) g"
@@ -98,6 +99,20 @@ def test_a_first_large_transaction_is_not_spilled(db):
     off, on = both_ways(slot, **SEVEN)
     assert len(on.events) == 1
     assert off.spilled_bytes > 0 and on.spilled_bytes == 0
+
+
+def test_a_slot_that_gets_its_feed_in_mid_stream(db):
+    slot = db.slot()
+    with Walsender(slot, prefilter="on", settings="-c logical_decoding_work_mem=64kB") as walsender:
+        db("SELECT fill(1, 1)")
+        walsender.read_up_to(flush_wal(db))
+        set_feed(db, slot.name, **SEVEN)
+        db("SELECT fill(6000, 1), fill(1, 7)")
+        walsender.read_up_to(flush_wal(db))
+        assert sum(data.count(b'"insert"') for _, data in walsender.messages) == 2
+    slot.wait_until_idle()
+    assert db("SELECT total_txns > 0, spill_bytes FROM pg_stat_replication_slots"
+              " WHERE slot_name = %s", slot.name) == [(True, 0)]
 
 
 def test_copy(db):
