@@ -276,6 +276,10 @@ add_changed(ScopeBuilder *builder, const RelationHistory *history)
 		builder->scope->displaced = lappend_oid(builder->scope->displaced, lfirst_oid(cell));
 	}
 
+	/* DETACH CONCURRENTLY leaves a partition without a parent, and does not block its writers. */
+	if (relation != NULL && relation->is_partition && rel_parents(history->relid, NULL) == NIL)
+		builder->scope->reaches_unlocked = true;
+
 	/* A cast in a rule's text leaves no trace in pg_depend. */
 	if (history->existed && ((history->kind == RELKIND_COMPOSITE_TYPE &&
 							  ruleset_has_expressions(builder->env->rules)) ||

@@ -37,12 +37,13 @@ def test_a_write_that_overlaps_a_detach_leaves_only_the_partitions_rows_stale(db
     db("""CREATE TABLE p (id int) PARTITION BY LIST (id);
           CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); SET lock_timeout = 100""")
     slot, writer = db.slot(), db.session()
+    db("INSERT INTO p VALUES (1)")  # or the detach is the first commit, which is always watched
     writer("BEGIN; INSERT INTO p VALUES (1)")
     with pytest.raises(psycopg2.errors.LockNotAvailable):  # it waits once it has committed
         db("ALTER TABLE p DETACH PARTITION p1 CONCURRENTLY")
     db("RESET lock_timeout")
     writer("COMMIT")
-    detach, _, overlap = slot.read(tables="p")
+    _, detach, _, overlap = slot.read(tables="p")
     assert (detach["cause"], overlap["cause"]) == ("partition", "overlap")
     assert overlap["where"] == detach["where"]
 
