@@ -174,6 +174,7 @@ on_filter_by_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 	if (decoder->has_links)
 		return XLogRecGetRmid(ctx->reader) == RM_LOGICALMSG_ID;
 	related->drops_origins = true;
+	ddl_tracker_leave_out(decoder->ddl);
 	return true;
 }
 

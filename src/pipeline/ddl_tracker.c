@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -208,6 +209,23 @@ ddl_tracker_begin(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
 		empty_caches(tracker);
 	tracker->caches_are_behind = overlaps;
 	tracker->current = tracked;
+}
+
+/* Call for a record that is left out for its origin.  If that commits DDL, others can overlap it.
+ */
+void
+ddl_tracker_leave_out(DdlTracker *tracker)
+{
+	XLogReaderState *record = tracker->reporter.ctx->reader;
+	uint8 operation = XLogRecGetInfo(record) & XLOG_XACT_OPMASK;
+	xl_xact_parsed_commit commit;
+
+	if (XLogRecGetRmid(record) != RM_XACT_ID ||
+		(operation != XLOG_XACT_COMMIT && operation != XLOG_XACT_COMMIT_PREPARED))
+		return;
+	ParseCommitRecord(XLogRecGetInfo(record), (xl_xact_commit *) XLogRecGetData(record), &commit);
+	if (commit.nmsgs > 0)
+		tracker->unlocked_change = record->ReadRecPtr;
 }
 
 /* Is each row judged by the rules as of its own time, whatever was decoded before it? */

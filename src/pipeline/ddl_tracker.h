@@ -28,6 +28,7 @@ extern void ddl_tracker_stop_block(DdlTracker *tracker);
 extern void ddl_tracker_end_streamed(DdlTracker *tracker, const ReorderBufferTXN *txn, bool stands);
 extern void ddl_tracker_prepared(DdlTracker *tracker, const ReorderBufferTXN *txn);
 extern void ddl_tracker_end_prepared(DdlTracker *tracker, const ReorderBufferTXN *txn, bool stands);
+extern void ddl_tracker_leave_out(DdlTracker *tracker);
 
 /* These are for the prefilter. */
 extern bool ddl_tracker_is_repeatable(const DdlTracker *tracker);

@@ -3,6 +3,7 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg2
 import pytest
 
 from harness.both_ways import both_ways, same_with_less_work
@@ -60,6 +61,36 @@ def test_one_dropped_row_is_enough_for_an_overlap(db, write):
     db("ALTER PUBLICATION p SET TABLE t, unread")
     writer("COMMIT")
     assert gist(same_with_less_work(slot, publications="p")).count("overlap") == 1
+
+
+@pytest.mark.parametrize("end", ["COMMIT", "PREPARE TRANSACTION 'unseen'"])
+def test_a_rule_that_is_changed_by_an_origin_that_is_left_out(db, end):
+    """The look-up for the writer's later rows must not decide its earlier ones."""
+    db("""CREATE VIEW v AS SELECT * FROM t WHERE tenant = 7;
+          SELECT pg_replication_origin_create('elsewhere')""")
+    slot, writer, unseen = db.slot(), db.session(), db.session()
+    db("SELECT fill(1, 7)")
+    writer("BEGIN; SELECT fill(3, 7), fill(2, 1)")
+    unseen("SELECT pg_replication_origin_session_setup('elsewhere')")
+    unseen(f"BEGIN; CREATE OR REPLACE VIEW v AS SELECT * FROM t WHERE tenant = 1; {end}")
+    if end != "COMMIT":
+        unseen("COMMIT PREPARED 'unseen'")
+    unseen("SELECT pg_replication_origin_session_reset()")
+    writer("SELECT fill(50, 2), fill(1, 1); COMMIT")
+    db("SELECT pg_replication_origin_drop('elsewhere')")
+    assert gist(both_ways(slot, views="v", origin="none")[1]) == [7, 7, 7, 7, "overlap", 1]
+
+
+def test_a_partition_that_is_detached_under_its_writer(db):
+    db("""CREATE TABLE root (LIKE t INCLUDING ALL) PARTITION BY RANGE (id);
+          ALTER TABLE root ATTACH PARTITION t FOR VALUES FROM (0) TO (1000)""")
+    slot, writer, migrator = db.slot(), db.session(), db.session(options="-c lock_timeout=100")
+    db("SELECT fill(1, 7)")
+    writer("BEGIN; LOCK ONLY root IN ROW EXCLUSIVE MODE; SELECT fill(2, 7)")
+    with pytest.raises(psycopg2.errors.LockNotAvailable):  # it waits once it has committed
+        migrator("ALTER TABLE root DETACH PARTITION t CONCURRENTLY")
+    writer("SELECT fill(50, 1); COMMIT")
+    assert gist(both_ways(slot, tables="root")[1]) == [7, "partition", 7, 7, "overlap"]
 
 
 def test_a_transactions_own_ddl_ends_its_dropping(db):
@@ -231,6 +262,16 @@ def test_nor_does_it_raise_the_error_of_rows_that_never_commit(db):
     db("BEGIN; SELECT fill(100, 1); ROLLBACK")
     db("ALTER PUBLICATION a SET TABLE t")
     assert both_ways(slot, publications="a, b")[1].error is None
+
+
+def test_nor_does_it_wait_for_the_locks_of_an_open_writer(db):
+    db("""CREATE VIEW v AS SELECT * FROM t WHERE tenant = 7;
+          CREATE PUBLICATION p FOR TABLE t WHERE (tenant = 7); SET lock_timeout = '10s'""")
+    slot, writer = db.slot(), db.session()
+    writer("BEGIN; SELECT fill(1000, 1); LOCK t, v; REINDEX TABLE t")
+    for options in SEVEN, {"views": "v"}, {"publications": "p"}:
+        off, on = both_ways(slot, **options)
+        assert on.error is None and on.spilled_bytes < off.spilled_bytes
 
 
 def test_nor_does_it_make_the_stream_remember_a_name(db):
