@@ -161,6 +161,57 @@ lasting_notice(const Line *line)
 					   SPAN_ARGS(span_member(line->rest, second)));
 }
 
+/* The place of a table's notice among those that are kept, or -1. */
+static int
+find_notice(const List *notices, QualifiedName name)
+{
+	for (int i = 0; i < notices->count; i++)
+		if (name_equal(name, name_of_copy(json_parse_copy(notices->items[i]))))
+			return i;
+	return -1;
+}
+
+/* Does an event leave no row missing from its table's copy? */
+static bool
+cures(const FileSink *sink, const Line *line)
+{
+	QualifiedName name = line_copy(line);
+
+	if (line->op == OP_TRUNCATE || span_member(line->rest, "dropped").data != NULL)
+		return true;
+
+	/* A drop is also the cause when another table has taken the name, with rows of its own. */
+	return span_equal(span_member(line->rest, "cause"), span_of("\"drop\"")) &&
+		   !db_is_true(sink->base.source->db,
+					   "SELECT true FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace"
+					   " WHERE (nspname, relname) = ($1, $2)",
+					   name.schema,
+					   name.name);
+}
+
+/* If a "schema" event renames a table that has a notice, gives that the new name. */
+static void
+rename_notice(FileSink *sink, const Line *line)
+{
+	const Json *change = json_parse_copy(pool_printf("%.*s", SPAN_ARGS(line->text)));
+	const Json *was = json_member(change, "was");
+	List *notices = &sink->base.state.notices;
+	Event event;
+	Line notice;
+	Pool *previous;
+	int i;
+
+	if (was == NULL || json_member(change, "view") != NULL ||
+		(i = find_notice(notices, name_of_copy(was))) < 0)
+		return;
+	event_skim(&event, notices->items[i], strlen(notices->items[i]));
+	line_scan(&notice, &event);
+	notice.names = line->names;
+	previous = pool_switch(sink->base.pool);
+	notices->items[i] = unconstify(char *, lasting_notice(&notice));
+	pool_switch(previous);
+}
+
 /*
  * A table that is stale may lack the rows of a route that has no file yet.  So its
  * first notice is kept for new files, until the table is truncated or dropped.
@@ -169,19 +220,18 @@ static void
 update_notices(FileSink *sink, const Line *line)
 {
 	List *notices = &sink->base.state.notices;
-	QualifiedName name = line_copy(line);
-	bool is_cured = line->op == OP_TRUNCATE || span_member(line->rest, "dropped").data != NULL ||
-					span_equal(span_member(line->rest, "cause"), span_of("\"drop\""));
-	int i = 0;
+	int i = find_notice(notices, line_copy(line));
 
-	while (i < notices->count &&
-		   !name_equal(name, name_of_copy(json_parse_copy(notices->items[i]))))
-		i++;
-	if (is_cured && i < notices->count)
-		memmove(&notices->items[i],
-				&notices->items[i + 1],
-				(notices->count-- - i) * sizeof(void *));
-	else if (!is_cured && i == notices->count && line->op != OP_SCHEMA)
+	if (cures(sink, line))
+	{
+		if (i >= 0)
+			memmove(&notices->items[i],
+					&notices->items[i + 1],
+					(notices->count-- - i) * sizeof(void *));
+	}
+	else if (line->op == OP_SCHEMA)
+		rename_notice(sink, line);
+	else if (i < 0)
 	{
 		Pool *previous = pool_switch(sink->base.pool);
 
@@ -210,6 +260,10 @@ static void
 put(Sink *self, const Line *line)
 {
 	FileSink *sink = (FileSink *) self;
+
+	/* After these, a reader may take its copy to be exact again. */
+	if (unlikely(line->op == OP_TRUNCATE || line->op == OP_SCHEMA))
+		resetStringInfo(sink->skipped);
 
 	if (line->op == OP_BEGIN)
 	{

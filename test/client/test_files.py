@@ -126,6 +126,44 @@ def test_skipped_reaches_each_route_once_a_transaction(db, files, tmp_path):
     assert ops(tmp_path / "main.jsonl") == ["skipped", "skipped"]
 
 
+def test_skipped_reaches_each_route_again_after_a_truncate(db, files, tmp_path):
+    db(ORDERS)
+    files.once(query="SELECT id, tenant, 6 / n AS part FROM orders", route_by="tenant",
+               on_error="skip")
+    db("UPDATE orders SET n = 0; TRUNCATE orders; INSERT INTO orders VALUES (3, 'late', 0)")
+    db("INSERT INTO orders VALUES (4, 'late', 4)")
+    files.once()
+    assert ops(tmp_path / "a.jsonl") == ["insert", "skipped", "truncate", "skipped"]
+    assert ops(tmp_path / "late.jsonl") == ["skipped", "insert"]
+
+
+def test_a_new_route_is_told_of_a_table_that_replaced_a_dropped_one(db, files, tmp_path):
+    db(ORDERS + """; CREATE TABLE gone (tenant text PRIMARY KEY); CREATE SCHEMA next;
+       CREATE TABLE next.orders (tenant text, id int, PRIMARY KEY (tenant, id));
+       INSERT INTO next.orders VALUES ('late', 1)""")
+    files.once(tables="public.*", route_by="tenant")
+    db("DROP TABLE orders, gone; ALTER TABLE next.orders SET SCHEMA public")
+    db("INSERT INTO orders VALUES ('late', 2)")
+    files.once()
+    assert [(event["op"], event["table"]) for event in file_events(tmp_path / "late.jsonl")] == [
+        ("stale", "orders"), ("insert", "orders")]
+
+
+def test_the_notice_for_new_routes_follows_a_rename(db, files, tmp_path):
+    db(ORDERS)
+    files.once("--slot=renamed", route_by="tenant", include_schema="on", row_filter="n > 1")
+    files.once(route_by="tenant")
+    db("ALTER TABLE orders RENAME TO purchases")
+    db("INSERT INTO purchases VALUES (3, 'late', 3)")
+    files.once()
+    assert [(event["op"], event["table"]) for event in file_events(tmp_path / "late.jsonl")] == [
+        ("stale", "purchases"), ("insert", "purchases")]
+    db("SELECT filterdecode.resync('renamed')")
+    db("INSERT INTO purchases VALUES (4, 'cured', 4)")
+    files.once()
+    assert ops(tmp_path / "cured.jsonl") == ["insert"]
+
+
 def test_schema_events_and_a_new_rule(db, files, tmp_path):
     db(ORDERS)
     files.once(route_by="tenant", include_schema="on", actions="insert")
