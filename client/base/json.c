@@ -145,7 +145,9 @@ parse_value(char *cursor, Json *value, int depth)
 	return skip_space(cursor);
 }
 
-/* Parses a text, which is overwritten with the byte after it and must last as long as the result.
+/*
+ * Parses a text, which is overwritten with the byte after it and must last as long as the
+ * result.
  */
 const Json *
 json_parse(char *text, size_t length)

@@ -13,8 +13,10 @@
 #include "postgres/upkeep.h"
 #include "source/feed.h"
 
-/* How often --once lets migrations overtake it before it leaves indexes and the like to a later
- * run. */
+/*
+ * How often --once lets migrations overtake it before it leaves indexes and the like to a
+ * later run.
+ */
 #define MAX_SCHEMA_TRIES 5
 
 /* What outlasts a session. */

@@ -14,7 +14,8 @@
 #include "loop/follow.h"
 #include "source/feed.h"
 
-/* Half of the advisory lock that "copy" holds on the source.  Its slot gives the other.
+/*
+ * Half of the advisory lock that "copy" holds on the source.  Its slot gives the other.
  */
 #define LOCK_CLASS "1717859187"
 
@@ -96,7 +97,8 @@ lock_state(const Invocation *invocation, Sink *sink)
 	read_state(invocation, sink);
 }
 
-/* Gives the copy the command line's options.  Returns false if the rule fails its check.
+/*
+ * Gives the copy the command line's options.  Returns false if the rule fails its check.
  */
 static bool
 adopt_options(Invocation *invocation, Sink *sink)

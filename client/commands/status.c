@@ -75,7 +75,9 @@ print_lag(const PgTarget *target)
 		status_print_field("last transaction", time);
 }
 
-/* Prints a line for each table.  Rows are counted by the target's statistics, which lag a little.
+/*
+ * Prints a line for each table.  Rows are counted by the target's statistics, which lag a
+ * little.
  */
 static void
 print_tables(const PgTarget *target)

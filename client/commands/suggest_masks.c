@@ -8,8 +8,10 @@
 #include "commands/commands.h"
 #include "source/source.h"
 
-/* A session of "filterdecode suggest-masks".  If it has to create the extension, that is rolled
- * back. */
+/*
+ * A session of "filterdecode suggest-masks".  If it has to create the extension, that is
+ * rolled back.
+ */
 void
 command_suggest_masks(void *arg)
 {

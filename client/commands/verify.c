@@ -169,7 +169,9 @@ run_verification(Verification *verification)
 	fflush(stdout);
 }
 
-/* Compares a target that is at the snapshot's position, and returns the QualifiedNames that differ.
+/*
+ * Compares a target that is at the snapshot's position, and returns the QualifiedNames
+ * that differ.
  */
 List
 verify_tables(PgTarget *target, const Snapshot *snapshot)
@@ -301,8 +303,10 @@ add_publications(const PgTarget *target)
 	list_append(&source->options, publications);
 }
 
-/* Verifies a copy that a subscription keeps.  Nothing can hold that at a position but a quiet
- * source. */
+/*
+ * Verifies a copy that a subscription keeps.  Nothing can hold that at a position but a
+ * quiet source.
+ */
 static bool
 verify_subscription(const Invocation *invocation, PgTarget *target)
 {

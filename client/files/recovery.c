@@ -30,7 +30,8 @@ typedef struct Mapping
 	size_t size;
 } Mapping;
 
-/* Completes the rotations that a crash has interrupted, and lists the event files.
+/*
+ * Completes the rotations that a crash has interrupted, and lists the event files.
  */
 List
 recover_names(const Directory *directory)

@@ -20,7 +20,9 @@
 #include "loop/session.h"
 #include "source/stream.h"
 
-/* Times are in milliseconds.  Transactions are grouped until the stream falls silent for this long,
+/*
+ * Times are in milliseconds.  Transactions are grouped until the stream falls silent for
+ * this long,
  */
 #define SILENCE 1
 

@@ -177,7 +177,9 @@ keep_values(Batch *batch, const Value *values, int count)
 	return kept;
 }
 
-/* The change to the rows with the key in hand.  If there is none yet, it is one that does nothing.
+/*
+ * The change to the rows with the key in hand.  If there is none yet, it is one that does
+ * nothing.
  */
 static Change *
 find_change(Batch *batch, TableBatch *pending)

@@ -259,7 +259,9 @@ batch_write(PgTarget *target, List tables)
 		recover(target, writing.culprit);
 	}
 
-	/* While some of a table's rows are known to be missing, a change may well be to one of those.
+	/*
+	 * While some of a table's rows are known to be missing, a change may well be to one of
+	 * those.
 	 */
 	foreach (const TableBatch, batch, writing.miscounted)
 	{

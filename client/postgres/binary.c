@@ -161,8 +161,10 @@ encode_numeric(StringInfo data, const char *text, int length)
 static bool
 encode_uuid(StringInfo data, const char *text, int length)
 {
-	/* One more than each digit's value.  A test for letters would be a branch that is hard to
-	 * predict. */
+	/*
+	 * One more than each digit's value.  A test for letters would be a branch that is hard
+	 * to predict.
+	 */
 	static const uint8 values[256] =
 		{['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ['a'] = 11, 12, 13, 14, 15, 16};
 
@@ -184,7 +186,9 @@ encode_uuid(StringInfo data, const char *text, int length)
 	return true;
 }
 
-/* The server's number for a date.  Years are counted from March, so that a leap day is their last.
+/*
+ * The server's number for a date.  Years are counted from March, so that a leap day is
+ * their last.
  */
 static int64
 read_day(const char *text)

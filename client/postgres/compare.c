@@ -105,7 +105,9 @@ find_difference(void *arg)
 	comparison->lacking = strtoll(db_field(counts, 0, "lacking"), NULL, 10);
 }
 
-/* Compares the table with the staged rows.  Returns false, with a failure, if they do not fit it.
+/*
+ * Compares the table with the staged rows.  Returns false, with a failure, if they do not
+ * fit it.
  */
 bool
 compare_rows(Comparison *comparison)
@@ -154,7 +156,9 @@ compare_print(const Comparison *comparison)
 			   db_field_is_true(kinds, row, "has_more") ? ", ..." : "");
 }
 
-/* Deletes and inserts the rows that differ.  Unlike updates, that cannot clash in a unique index.
+/*
+ * Deletes and inserts the rows that differ.  Unlike updates, that cannot clash in a unique
+ * index.
  */
 void
 compare_correct(const Comparison *comparison)

@@ -30,7 +30,9 @@ dump_locate(const char *argv0)
 		strlcpy(pg_dump, path, sizeof(pg_dump));
 }
 
-/* In the child process: becomes pg_dump.  Others can read its arguments, but not its environment.
+/*
+ * In the child process: becomes pg_dump.  Others can read its arguments, but not its
+ * environment.
  */
 static _Noreturn void
 exec_pg_dump(List arguments, const char *password, int output)

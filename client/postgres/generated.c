@@ -96,7 +96,9 @@ is_defined_as(PgTarget *target, const Table *table, const Column *column, const 
 								   text_equal(column->generated, state.result)));
 }
 
-/* Makes those columns ordinary that the source no longer generates so.  Returns whether any were.
+/*
+ * Makes those columns ordinary that the source no longer generates so.  Returns whether
+ * any were.
  */
 bool
 generated_drop_outdated(PgTarget *target, const SourceTable *wanted)

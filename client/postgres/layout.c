@@ -69,7 +69,9 @@ column_definitions(const PgTarget *target, const Json *description, bool in_full
 	return list_join(definitions, ", ");
 }
 
-/* The table that the description calls its parent, if a partition of it would have these columns.
+/*
+ * The table that the description calls its parent, if a partition of it would have these
+ * columns.
  */
 static const Table *
 parent_alike(PgTarget *target, const Json *description)
@@ -93,7 +95,9 @@ parent_alike(PgTarget *target, const Json *description)
 	return count == parent->ncolumns ? parent : NULL;
 }
 
-/* Creates an empty table, in place of any of the copy's with that name.  It may be left unattached.
+/*
+ * Creates an empty table, in place of any of the copy's with that name.  It may be left
+ * unattached.
  */
 Table *
 layout_create(PgTarget *target, QualifiedName name, const Json *description)
@@ -225,7 +229,9 @@ layout_place(PgTarget *target, Table *table, const Json *description)
 	return db_try(target->db, list_join(statements, "; "));
 }
 
-/* The partitioned table that the source describes.  One that differs is made anew: it has no rows.
+/*
+ * The partitioned table that the source describes.  One that differs is made anew: it has
+ * no rows.
  */
 static Table *
 ensure_parent(PgTarget *target, const SourceTable *wanted)

@@ -139,7 +139,9 @@ plan_jobs(const Load *load)
 	return jobs;
 }
 
-/* Loads all tables.  One whose rows violate a constraint is left to a repair, which can drop that.
+/*
+ * Loads all tables.  One whose rows violate a constraint is left to a repair, which can
+ * drop that.
  */
 static void
 load_rows(Load *load)

@@ -97,7 +97,9 @@ stale_delete(Db *db, QualifiedName name)
 			 name.name);
 }
 
-/* Notes and stores that a table needs a repair: all of it, or the rows for which "where" is true.
+/*
+ * Notes and stores that a table needs a repair: all of it, or the rows for which "where"
+ * is true.
  */
 void
 stale_mark(PgTarget *target, QualifiedName name, const char *where, const char *reason)

@@ -107,7 +107,9 @@ is_missing(const Sync *sync, const Item *item)
 		   !text_equal(record->source_definition, item->wanted->definition);
 }
 
-/* The statement that gives an index or a constraint another's name, if that is all they differ in.
+/*
+ * The statement that gives an index or a constraint another's name, if that is all they
+ * differ in.
  */
 static const char *
 renaming(const Object *from, const Object *to)

@@ -76,7 +76,9 @@ pour(Transfer *transfer)
 	return pouring;
 }
 
-/* Transfers the rows.  Returns false if one violates a constraint; the caller must then roll back.
+/*
+ * Transfers the rows.  Returns false if one violates a constraint; the caller must then
+ * roll back.
  */
 bool
 transfer_try(Transfer *transfer)

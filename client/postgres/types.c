@@ -174,8 +174,10 @@ add_label(const TypeChange *change, const char *label, const char *before)
 			before ? pool_printf("BEFORE %s", quote_literal(before)) : "");
 }
 
-/* Alters an enum.  Labels that only the target has are left, as an earlier session may have added
- * them. */
+/*
+ * Alters an enum.  Labels that only the target has are left, as an earlier session may
+ * have added them.
+ */
 static void
 alter_enum(const TypeChange *change)
 {

@@ -110,8 +110,10 @@ try_step(PgTarget *target, void (*step)(void *))
 	return false;
 }
 
-/* Applies the schema that waits, now that the stream has got to it.  Returns false if it is
- * outdated. */
+/*
+ * Applies the schema that waits, now that the stream has got to it.  Returns false if it
+ * is outdated.
+ */
 static bool
 apply_schema(PgTarget *target)
 {
@@ -153,7 +155,9 @@ upkeep_poll(PgTarget *target, XLogRecPtr position)
 	}
 }
 
-/* Follows the stream up to the present, and then the schema.  Returns false if DDL got in the way.
+/*
+ * Follows the stream up to the present, and then the schema.  Returns false if DDL got in
+ * the way.
  */
 bool
 upkeep_now(PgTarget *target, Follower *follower)

@@ -105,7 +105,9 @@ event_parse(Event *event, char *line, size_t length)
 		event->copy = parse_view(view);
 }
 
-/* Reads only a line's "op", and the "lsn" of a begin or a commit.  A zero byte must follow.
+/*
+ * Reads only a line's "op", and the "lsn" of a begin or a commit.  A zero byte must
+ * follow.
  */
 void
 event_skim(Event *event, const char *line, size_t length)

@@ -27,7 +27,9 @@ snapshot_connect(const Snapshot *snapshot)
 {
 	Db *db = db_connect(snapshot->source->endpoint);
 
-	/* Giving up on a lock before any deadlock check runs keeps a migration from being its victim.
+	/*
+	 * Giving up on a lock before any deadlock check runs keeps a migration from being its
+	 * victim.
 	 */
 	db_exec(db,
 			"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
@@ -314,7 +316,8 @@ snapshot_read(const Snapshot *snapshot, Db *db, const SourceTable *table, List l
 		require_unchanged(snapshot, db, "SELECT 0::oid");
 }
 
-/* Skims all events of these locked leaves, as the source's options have them.
+/*
+ * Skims all events of these locked leaves, as the source's options have them.
  */
 void
 snapshot_read_lines(const Snapshot *snapshot, List leaves, RowReceiver receiver, void *arg)

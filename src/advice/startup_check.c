@@ -35,7 +35,9 @@ warn_of(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule, const P
 			errhint("%s", hint));
 }
 
-/* Raises the error of a rule that does not fit its table, as a WARNING if a column may be missing.
+/*
+ * Raises the error of a rule that does not fit its table, as a WARNING if a column may be
+ * missing.
  */
 static void
 report_bad_rule(const PlanEnv *env, ErrorData *error, int *nproblems)
@@ -121,8 +123,10 @@ startup_check_tables(const PlanEnv *env)
 	ruleset_end_start(env->rules);
 }
 
-/* Warns if the server is too old to be trusted with rules that can change under an open
- * transaction. */
+/*
+ * Warns if the server is too old to be trusted with rules that can change under an open
+ * transaction.
+ */
 void
 startup_check_server(const RuleSet *rules)
 {

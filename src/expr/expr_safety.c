@@ -542,7 +542,9 @@ check_tree(ParseState *pstate, Node *expr, bool planned)
 		.needs = &needs,
 	};
 
-	/* A bare column is not looked into, and nor is a NULL in its place, so it may be of any type.
+	/*
+	 * A bare column is not looked into, and nor is a NULL in its place, so it may be of
+	 * any type.
 	 */
 	if (expr != NULL && (IsA(expr, Var) || (IsA(expr, Const) && ((Const *) expr)->constisnull)))
 		check_node_alone(&context, expr);

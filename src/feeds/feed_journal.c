@@ -123,7 +123,9 @@ feed_journal_read(RuleSet *rules, const char *slot)
 	return journal;
 }
 
-/* Appends an entry, unless the file has it.  It is on disk before the reader can confirm the DDL.
+/*
+ * Appends an entry, unless the file has it.  It is on disk before the reader can confirm
+ * the DDL.
  */
 static void
 append_entry(FeedJournal *journal, JournalFile *file, const char *entry)

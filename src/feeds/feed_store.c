@@ -246,7 +246,9 @@ feed_store_require(const char *name)
 			closest_match_errhint(&closest, "Create it with filterdecode.set_feed()."));
 }
 
-/* Locks a feed until the transaction ends: in ExclusiveLock mode to change it, else in ShareLock.
+/*
+ * Locks a feed until the transaction ends: in ExclusiveLock mode to change it, else in
+ * ShareLock.
  */
 void
 feed_store_lock(const char *name, LOCKMODE mode)

@@ -46,8 +46,10 @@ concurrent_abort_stop_checking(TransactionId top)
 	return !was_checking || !has_aborted(top);
 }
 
-/* Turns the check off.  Returns the argument for concurrent_abort_resume(), which an error may
- * skip. */
+/*
+ * Turns the check off.  Returns the argument for concurrent_abort_resume(), which an error
+ * may skip.
+ */
 TransactionId
 concurrent_abort_suspend(void)
 {

@@ -211,7 +211,9 @@ ddl_tracker_begin(DdlTracker *tracker, ReorderBufferTXN *txn, bool is_streamed)
 	tracker->current = tracked;
 }
 
-/* Call for a record that is left out for its origin.  If that commits DDL, others can overlap it.
+/*
+ * Call for a record that is left out for its origin.  If that commits DDL, others can
+ * overlap it.
  */
 void
 ddl_tracker_leave_out(DdlTracker *tracker)

@@ -255,7 +255,9 @@ check_plan(ReturnSetInfo *result, const PlanEnv *env, const TablePlan *plan)
 	}
 }
 
-/* Reports on a table that is not streamed, if it has no path or is a parent with a poor identity.
+/*
+ * Reports on a table that is not streamed, if it has no path or is a parent with a poor
+ * identity.
  */
 static void
 check_unstreamed(ReturnSetInfo *result, const PlanEnv *env, RelationName *table)
