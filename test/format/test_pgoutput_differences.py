@@ -129,7 +129,8 @@ def test_change_from_before_the_publication(db):
                        "CREATE PUBLICATION p FOR TABLE t", "INSERT INTO t VALUES (2)")
     assert [change.rows for change in changes(ours)] == [{"N": {"id": b"2"}}]
     missing, stale = db.take_warnings()
-    assert '"p" does not exist' in missing and '"public.t" is stale' in stale
+    assert ('"p" does not exist' if MAJOR < 18 else 'skipped loading publication "p"') in missing
+    assert '"public.t" is stale' in stale
     if MAJOR < 18:
         assert refusal(theirs) == "42704"
     else:
