@@ -56,10 +56,11 @@ WHERE deptype = 'e' AND extname = 'filterdecode' ORDER BY 1
 VERSION = "SELECT extversion FROM pg_extension WHERE extname = 'filterdecode'"
 
 
-def everything(db, slot):
+def everything(db, slot, upto=None):
     """What each reader and function gives, in new connections, which load the library anew."""
-    streams = [list(map(bytes, slot.through(db.session(user)).messages("peek_binary", options)))
-               for user, options in READERS]
+    streams = [
+        list(map(bytes, slot.through(db.session(user)).messages("peek_binary", options, upto)))
+        for user, options in READERS]
     session = db.session()
     return streams, session("TABLE health"), session("SELECT filterdecode.snapshot('views', 'us')")
 
@@ -78,10 +79,12 @@ def test_unread_wal_settings_views_and_the_extension_carry_over(db):
     assert db.session().value("LOAD 'filterdecode'; SHOW filterdecode.masks") == ""
     assert everything(db, slot) == expected
 
-    upgraded = db.session()
+    upgraded, end = db.session(), db.value("SELECT pg_current_wal_lsn()")
     upgraded("ALTER EXTENSION filterdecode UPDATE")
     assert db.value(VERSION) != "1.0.0"
-    assert everything(db, slot) == expected
+    assert everything(db, slot, end) == expected
+    # The update itself gives no event, but for an empty transaction in wal2json's formats.
+    assert everything(db, slot)[0][:-2] == expected[0][:-2]
     assert db.value("SELECT has_function_privilege('cdc', 'filterdecode.resync(name, regclass[])',"
                     " 'EXECUTE')")
 
