@@ -30,7 +30,8 @@ LIBRARIES = Path(subprocess.check_output([BINDIR / "pg_config", "--pkglibdir"], 
 
 JOBS: list[Workload | Study] = [*WORKLOADS, *STUDIES, *MIGRATIONS, *RELATED, *PROGRAM_STUDIES,
                                 *SINK_STUDIES]
-CONTENDERS = sorted({each.name for workload in WORKLOADS for each in workload.contenders})
+CONTENDERS = sorted({each.name for job in JOBS if isinstance(job, Workload)
+                     for each in job.contenders})
 CHARTED = ("bulk", "oltp", "filter-huge")
 
 SETTINGS = {
