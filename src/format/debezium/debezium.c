@@ -492,33 +492,24 @@ framed_describe_type(Formatter *self, const TypeDescription *type, const TypeDes
 #define DEBEZIUM_FEATURES                                                                          \
 	(FORMAT_ROUTES | FORMAT_MANY_RULES | FORMAT_SNAPSHOTS | FORMAT_LINES | FORMAT_FIXED_GUCS)
 
+/* The two formats differ only in what they send besides rows. */
+#define DEBEZIUM_CALLBACKS                                                                         \
+	.start = debezium_start, .prepare = debezium_prepare,                                          \
+	.reader_warnings = debezium_reader_warnings, .begin = debezium_begin,                          \
+	.commit = debezium_commit, .before_row = debezium_before_row, .write_row = debezium_write_row, \
+	.after_row = debezium_after_row, .truncate = debezium_truncate
+
 const Format debezium_format = {
 	.name = "debezium",
 	.features = DEBEZIUM_FEATURES,
-	.start = debezium_start,
-	.prepare = debezium_prepare,
-	.reader_warnings = debezium_reader_warnings,
-	.begin = debezium_begin,
-	.commit = debezium_commit,
-	.before_row = debezium_before_row,
-	.write_row = debezium_write_row,
-	.after_row = debezium_after_row,
-	.truncate = debezium_truncate,
+	DEBEZIUM_CALLBACKS,
 	.message = debezium_message,
 };
 
 const Format debezium_framed_format = {
 	.name = "debezium-framed",
 	.features = DEBEZIUM_FEATURES | FORMAT_SCHEMAS,
-	.start = debezium_start,
-	.prepare = debezium_prepare,
-	.reader_warnings = debezium_reader_warnings,
-	.begin = debezium_begin,
-	.commit = debezium_commit,
-	.before_row = debezium_before_row,
-	.write_row = debezium_write_row,
-	.after_row = debezium_after_row,
-	.truncate = debezium_truncate,
+	DEBEZIUM_CALLBACKS,
 	.message = framed_message,
 	.notice = framed_notice,
 	.schema_change = framed_schema_change,
