@@ -171,6 +171,15 @@ def test_values_that_are_compressed_out_of_line_or_added_later(db):
         assert on.counts == {"docs": (60, 0, 0)}
 
 
+def test_an_old_row_that_is_longer_than_a_page(db):
+    db("ALTER TABLE t REPLICA IDENTITY FULL")
+    db("SELECT fill(600, 1, repeat('x', 20000)), fill(2, 7, repeat('y', 20000))")
+    slot = db.slot()
+    db("DELETE FROM t")
+    reading = same_with_less_work(slot, 0.1, **SEVEN)
+    assert [event["old"]["body"] for event in reading.events] == ["y" * 20000] * 2
+
+
 def test_the_deletes_of_toast_chunks_go(db):
     db("SELECT fill(100, 1, repeat('x', 20000))")
     slot = db.slot()
