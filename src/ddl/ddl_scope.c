@@ -310,7 +310,7 @@ add_relation(ScopeBuilder *builder, const RelationHistory *history)
 
 	/* Any table can be on the paths of others. */
 	if (ruleset_has_links(builder->env->rules) &&
-		(history->changed || history->kind == RELKIND_VIEW ||
+		(history->changed || history->constraints_changed || history->kind == RELKIND_VIEW ||
 		 (builder->txn->notes.changed & CHANGED_CONSTRAINTS)))
 		builder->all_tables = true;
 	if (history->kind == RELKIND_VIEW && builder->env->rules->views)

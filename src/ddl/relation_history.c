@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 
 #include "base/compat.h"
+#include "base/sorted_oids.h"
 #include "ddl/relation_history.h"
 #include "ddl/time_travel.h"
 #include "lookup/catalog_scan.h"
@@ -30,6 +31,8 @@ typedef struct RelationState
 	List *column_names; /* by attnum - 1; NULL where dropped */
 	StringInfoData columns; /* all that a rule can see of them, as text */
 	StringInfoData keys; /* likewise for the primary key and the identity index */
+	Bitmapset *not_null; /* attnums */
+	List *unique_indexes; /* sorted OIDs of the valid ones */
 	bool has_columns;
 	bool has_virtual_column;
 } RelationState;
@@ -66,6 +69,8 @@ read_columns(RelationState *state, Snapshot snapshot)
 			continue;
 		state->has_columns = true;
 		state->has_virtual_column |= compat_column_is_virtual(column);
+		if (column->attnotnull)
+			state->not_null = bms_add_member(state->not_null, column->attnum);
 		appendStringInfo(&state->columns,
 						 "%d %zu:%s %u %d %u %d;",
 						 column->attnum,
@@ -79,7 +84,7 @@ read_columns(RelationState *state, Snapshot snapshot)
 	catalog_scan_end(&scan);
 }
 
-/* Fills in a state's keys. */
+/* Fills in a state's keys and unique indexes. */
 static void
 read_keys(RelationState *state, Snapshot snapshot)
 {
@@ -104,8 +109,11 @@ read_keys(RelationState *state, Snapshot snapshot)
 							 index->indexrelid,
 							 index->indisprimary,
 							 index->indisreplident);
+		if (index->indisvalid && index->indisunique)
+			state->unique_indexes = lappend_oid(state->unique_indexes, index->indexrelid);
 	}
 	catalog_scan_end(&scan);
+	state->unique_indexes = sorted_oids(state->unique_indexes);
 }
 
 /* Reads a relation that exists at a command. */
@@ -135,6 +143,8 @@ compare_ends(RelationHistory *history, CommandId before_command, CommandId after
 	history->parents = list_union_oid(before.parents, after.parents);
 	history->has_columns = after.has_columns;
 	history->columns_changed = strcmp(before.columns.data, after.columns.data) != 0;
+	history->constraints_changed = !bms_equal(before.not_null, after.not_null) ||
+								   !equal(before.unique_indexes, after.unique_indexes);
 
 	/* A virtual column's expression is not among what we have read. */
 	history->changed |= history->columns_changed || after.has_virtual_column ||

@@ -31,6 +31,7 @@ typedef struct RelationHistory
 	bool exists; /* after them */
 	bool changed; /* in any way that a rule can see */
 	bool columns_changed;
+	bool constraints_changed; /* NOT NULL or a unique index, which only links go by */
 	bool has_columns; /* after them */
 	bool was_unlogged; /* at any point */
 	Oid file; /* its last relfilenode */

@@ -87,6 +87,41 @@ def test_a_tie_is_an_error_only_for_a_table_that_is_streamed(shop):
     assert shop.slot().peek(**ROUTED, exclude_tables="transfers") == []
 
 
+@pytest.mark.parametrize("before, ddl, via, after", [
+    (("NOT NULL", ""), "ALTER payer DROP NOT NULL, ALTER payee SET NOT NULL", {}, [2]),
+    (("", "NOT NULL"), "ALTER payee DROP NOT NULL, ALTER payer SET NOT NULL", {}, [1]),
+    (("NOT NULL", ""), 'RENAME CONSTRAINT "To Whom" TO other', {"via": '"To Whom"'}, []),
+])
+def test_a_constraint_that_decides_the_path_makes_it_stale(shop, before, ddl, via, after):
+    shop(TRANSFERS.format(*before))
+    options = {**ROUTED, "tables": "transfers", "missing_ok": "on", **via}
+    slot = shop.slot()
+    shop(f"ALTER TABLE transfers {ddl}")
+    shop("INSERT INTO transfers VALUES (2, 10, 20, 200)")
+    assert routed(slot.read(**options)) == [
+        ("stale", "transfers", None), *[("insert", "transfers", route, 2) for route in after]]
+
+
+def test_not_null_on_another_column_changes_nothing(shop):
+    slot = shop.slot()
+    shop("ALTER TABLE tenants ALTER plan DROP NOT NULL; CREATE UNIQUE INDEX ON items (ord)")
+    assert slot.read(**ROUTED) == []
+
+
+@pytest.mark.parametrize("how", ["", "CONCURRENTLY"])
+def test_a_declared_link_goes_and_comes_with_its_unique_index(shop, how):
+    shop("""ALTER TABLE tenants ADD code int, REPLICA IDENTITY FULL; UPDATE tenants SET code = -id;
+            CREATE UNIQUE INDEX codes ON tenants (code);
+            CREATE TABLE notes (id int PRIMARY KEY, about int)""")
+    slot = shop.slot()
+    shop(f"DROP INDEX {how} codes")
+    shop("INSERT INTO notes VALUES (1, -2)")
+    shop(f"CREATE UNIQUE INDEX {how} codes ON tenants (code)")
+    shop("INSERT INTO notes VALUES (2, -2)")
+    assert routed(slot.read(**ROUTED, via="notes.about -> tenants.code", actions="insert")) == [
+        ("stale", "notes", None), ("stale", "notes", None), ("insert", "notes", 2, 2)]
+
+
 def test_cycles_do_no_harm(shop):
     shop("""ALTER TABLE tenants ADD last_item int REFERENCES items;
             ALTER TABLE orders ADD reorder_of int REFERENCES orders, ADD best int REFERENCES items;
