@@ -123,6 +123,17 @@ compat_column_is_virtual(Form_pg_attribute column)
 #endif
 }
 
+/* Can a column have NULLs?  A NOT NULL constraint that is not validated leaves the old ones. */
+static inline bool
+compat_column_is_nullable(TupleDesc desc, AttrNumber attnum)
+{
+#if PG_VERSION_NUM >= 180000
+	return TupleDescCompactAttr(desc, attnum - 1)->attnullability != ATTNULLABLE_VALID;
+#else
+	return !TupleDescAttr(desc, attnum - 1)->attnotnull;
+#endif
+}
+
 /* Is it a temporal foreign key, whose last column is a range that others must cover? */
 static inline bool
 compat_constraint_has_period(Form_pg_constraint constraint)

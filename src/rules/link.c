@@ -101,7 +101,7 @@ link_create(const ForeignKey *foreign_key, Relation child, Relation parent)
 
 		link->columns = lappend(link->columns, expr_column_var(child, attnum));
 		link->key = lappend(link->key, expr_column_var(parent, (AttrNumber) lfirst_int(key)));
-		link->is_nullable |= !TupleDescAttr(RelationGetDescr(child), attnum - 1)->attnotnull;
+		link->is_nullable |= compat_column_is_nullable(RelationGetDescr(child), attnum);
 		check_pair(child, llast(link->columns), parent, llast(link->key));
 	}
 	return link;

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "base/compat.h"
 #include "base/hash_table.h"
 #include "rules/link_graph.h"
 
@@ -49,7 +50,8 @@ is_nullable(const ForeignKey *foreign_key)
 	ListCell *cell;
 
 	foreach (cell, foreign_key->columns)
-		nullable |= !TupleDescAttr(RelationGetDescr(child), lfirst_int(cell) - 1)->attnotnull;
+		nullable |=
+			compat_column_is_nullable(RelationGetDescr(child), (AttrNumber) lfirst_int(cell));
 	RelationClose(child);
 	return nullable;
 }

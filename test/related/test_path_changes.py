@@ -1,0 +1,80 @@
+"""Whatever DDL changes a table's path, the stream says so. A fresh snapshot tells if it has."""
+
+import json
+
+import pytest
+
+from harness.database import option_pairs
+from harness.routes import ROUTED
+from harness.server import MAJOR
+
+SCHEMA = """
+ALTER TABLE tenants ADD code int CONSTRAINT codes UNIQUE, REPLICA IDENTITY FULL;
+UPDATE tenants SET code = -id;
+CREATE TABLE notes (id int PRIMARY KEY, code int);
+CREATE TABLE transfers (id int PRIMARY KEY, payer int NOT NULL CONSTRAINT payer REFERENCES orders,
+                        payee int CONSTRAINT payee REFERENCES orders, tenant int);
+ALTER TABLE transfers ADD CONSTRAINT direct FOREIGN KEY (tenant) REFERENCES tenants NOT VALID;
+CREATE TABLE parts (id int, ord int REFERENCES orders, tenant int) PARTITION BY LIST (id);
+CREATE TABLE part1 PARTITION OF parts FOR VALUES IN (1);
+CREATE TABLE loose (id int, ord int, tenant int);
+CREATE TABLE heir (id int, plan text NOT NULL, code int);
+CREATE TABLE chosen (id int PRIMARY KEY, ord int CONSTRAINT choice REFERENCES orders,
+                     tenant int REFERENCES tenants);
+CREATE SCHEMA shared;
+INSERT INTO notes VALUES (1, -1); INSERT INTO transfers VALUES (1, 10, 20, 3);
+INSERT INTO parts VALUES (1, 10, 2); INSERT INTO loose VALUES (2, 20, 3);
+INSERT INTO heir VALUES (4, 'free'); INSERT INTO chosen VALUES (1, 10, 2);
+UPDATE tenants SET plan = 'pro' WHERE id = 3
+"""
+OPTIONS = {**ROUTED, "via": "notes.code -> tenants.code, choice", "shared_tables": "shared.*",
+           "missing_ok": "on"}
+CHANGES = [
+    "ALTER TABLE transfers ALTER payer DROP NOT NULL, ALTER payee SET NOT NULL",
+    "ALTER TABLE transfers DROP CONSTRAINT payer",
+    "ALTER TABLE transfers VALIDATE CONSTRAINT direct",
+    "ALTER TABLE transfers DROP payer",
+    "ALTER TABLE tenants DROP CONSTRAINT codes",
+    "ALTER TABLE tenants DROP CONSTRAINT codes, ADD UNIQUE (code) DEFERRABLE",
+    "ALTER TABLE orders DROP CONSTRAINT orders_pkey CASCADE",
+    "ALTER TABLE orders SET SCHEMA shared",
+    "ALTER TABLE part1 ADD FOREIGN KEY (tenant) REFERENCES tenants",
+    "ALTER TABLE parts ADD FOREIGN KEY (tenant) REFERENCES tenants",
+    "ALTER TABLE parts ATTACH PARTITION loose FOR VALUES IN (2)",
+    "ALTER TABLE heir ALTER id SET NOT NULL, INHERIT tenants",
+    "ALTER TABLE chosen DROP CONSTRAINT choice, ADD CONSTRAINT choice FOREIGN KEY (id) "
+    "REFERENCES tenants, ALTER id SET NOT NULL; UPDATE chosen SET id = 3",
+    "ALTER TABLE loose ADD FOREIGN KEY (ord) REFERENCES orders",
+    "DROP TABLE orders CASCADE",
+    *["ALTER TABLE transfers ALTER CONSTRAINT payer NOT ENFORCED"] * (MAJOR >= 18),
+]
+
+
+def copies(db):
+    found = {}
+    for line in db.column("SELECT filterdecode.snapshot(VARIADIC %s)", option_pairs(OPTIONS)):
+        event = json.loads(line)
+        found.setdefault(event["table"], set()).add((event.get("route"), event["new"]["id"]))
+    return found
+
+
+@pytest.mark.parametrize("ddl", CHANGES)
+def test_each_table_whose_rows_now_go_elsewhere_is_stale(shop, ddl):
+    shop(SCHEMA)
+    before = copies(shop)
+    slot = shop.slot()
+    shop(ddl)
+    after = copies(shop)
+    changed = {table for table in {*before, *after} if before.get(table) != after.get(table)}
+    assert changed
+    assert changed <= {event["table"] for event in slot.read(**OPTIONS, actions="insert")
+                       if event["op"] == "stale"}
+
+
+@pytest.mark.skipif(MAJOR < 18, reason="NOT NULL cannot be NOT VALID")
+def test_a_null_link_matches_nothing_under_an_unvalidated_not_null(shop):
+    shop("""CREATE TABLE notes (id int PRIMARY KEY, tenant int REFERENCES tenants);
+            INSERT INTO notes VALUES (1, 1), (2, NULL);
+            ALTER TABLE notes ADD NOT NULL tenant NOT VALID""")
+    assert shop.column("SELECT filterdecode.snapshot(VARIADIC %s)::jsonb #>> '{new,id}'",
+                       option_pairs({**ROUTED, "tables": "notes"})) == ["1"]
