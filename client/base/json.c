@@ -8,11 +8,9 @@
  */
 #include "postgres_fe.h"
 
-#include "common/jsonapi.h"
-#include "mb/pg_wchar.h"
-
 #include "base/failure.h"
 #include "base/json.h"
+#include "base/json_lexer.h"
 
 /* Nothing that we read is nested nearly as deeply. */
 #define MAX_DEPTH 32
@@ -48,22 +46,12 @@ decode_rest(char *cursor, char **end)
 		cursor += 2;
 	require(*cursor++ == '"');
 	*opening = '"';
-#if PG_VERSION_NUM >= 170000
-	lexer = makeJsonLexContextCstringLen(NULL, opening, cursor - opening, PG_UTF8, true);
-#else
-	lexer = makeJsonLexContextCstringLen(opening, cursor - opening, PG_UTF8, true);
-#endif
+	lexer = json_lexer_create(opening, cursor - opening);
 	is_valid = json_lex(lexer) == JSON_SUCCESS;
 	*opening = saved;
 	memcpy(*end, lexer->strval->data, lexer->strval->len);
 	*end += lexer->strval->len;
-#if PG_VERSION_NUM >= 170000
-	freeJsonLexContext(lexer);
-#else
-	free(lexer->strval->data);
-	free(lexer->strval);
-	free(lexer);
-#endif
+	json_lexer_free(lexer);
 	require(is_valid);
 	return cursor;
 }

@@ -57,11 +57,13 @@ copy_reopen(PgTarget *target, bool may_replace_slot)
 {
 	Source *source = target->source;
 	const char *timeline = source_timeline(source);
+	Slot slot = source_slot(source);
 	const char *gap = source_find_gap(source,
+									  slot,
 									  target->base.position,
 									  text_equal(timeline, target->state.source_timeline));
 
-	source_refuse_foreign_slot(source, source_slot(source));
+	source_refuse_foreign_slot(source, slot);
 	if (gap != NULL && !may_replace_slot)
 		fail(.message = pool_printf("the copy may have missed changes, as %s", gap),
 			 .hint = "Run \"filterdecode copy\", which repairs it.");

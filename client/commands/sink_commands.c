@@ -152,6 +152,7 @@ load_if_needed(Sink *sink, const char *timeline)
 
 	if (state->phase == SINK_FOLLOW)
 		gap = source_find_gap(sink->source,
+							  source_slot(sink->source),
 							  state->position,
 							  text_equal(timeline, state->source_timeline));
 	if (gap == NULL)

@@ -157,10 +157,8 @@ source_refuse_foreign_slot(const Source *source, Slot slot)
 
 /* Why the slot cannot go on from a position that a target has stored, or NULL. */
 const char *
-source_find_gap(const Source *source, XLogRecPtr position, bool is_same_timeline)
+source_find_gap(const Source *source, Slot slot, XLogRecPtr position, bool is_same_timeline)
 {
-	Slot slot = source_slot(source);
-
 	if (!slot.exists || !slot.is_ours)
 		return "the slot is gone";
 	if (slot.is_lost)

@@ -39,7 +39,7 @@ extern XLogRecPtr source_flushed_position(const Source *source);
 extern XLogRecPtr source_reachable_position(const Source *source);
 extern Slot source_slot(const Source *source);
 extern void source_refuse_foreign_slot(const Source *source, Slot slot);
-extern const char *source_find_gap(const Source *source, XLogRecPtr position,
+extern const char *source_find_gap(const Source *source, Slot slot, XLogRecPtr position,
 								   bool is_same_timeline);
 extern XLogRecPtr source_create_slot(const Source *source);
 extern void source_await_slot(const Source *source);

@@ -155,7 +155,7 @@ append_options(List *clauses, List options)
  * been dropped or invalidated, since the next session knows what to do about that.
  */
 static void
-await_outcome(const Stream *stream)
+await_replication(const Stream *stream)
 {
 	Slot slot;
 
@@ -185,7 +185,7 @@ stream_start(const Source *source, XLogRecPtr position, List format_options, boo
 	stream->db = db_connect_replication(source->endpoint);
 	source_await_slot(source);
 	db_require(stream->db, PQsendQuery(stream->db->conn, command));
-	await_outcome(stream);
+	await_replication(stream);
 	stream->db->is_streaming = true;
 	stream->skims = skims;
 	stream->event_pool = pool_create();
@@ -203,7 +203,7 @@ static _Noreturn void
 report_end(Stream *stream)
 {
 	if (PQstatus(stream->db->conn) == CONNECTION_OK)
-		await_outcome(stream);
+		await_replication(stream);
 	fail(.kind = FAILURE_TRANSIENT, .message = "the source ended the stream");
 }
 

@@ -13,9 +13,6 @@
 #include "plan/rule_plan_cache.h"
 #include "rules/rule_link.h"
 
-/* A schema of keyless tables should not flood the log at each connection. */
-#define MAX_WARNINGS 20
-
 /* Warns that a rule will reject updates or deletes. */
 static void
 warn_of(const PlanEnv *env, const TablePlan *plan, const RulePlan *rule, const Problem *problem)

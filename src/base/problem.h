@@ -5,6 +5,9 @@
 #ifndef FILTERDECODE_PROBLEM_H
 #define FILTERDECODE_PROBLEM_H
 
+/* Of one kind at a start, so that keyless tables or another database's masks flood no log. */
+#define MAX_WARNINGS 20
+
 typedef enum ProblemKind
 {
 	PROBLEM_BAD_RULE, /* the rule does not fit the table */

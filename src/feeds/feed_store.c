@@ -167,8 +167,7 @@ print_options(List *options)
 	return OidOutputFunctionCall(F_ARRAY_OUT, makeArrayResult(items, CurrentMemoryContext));
 }
 
-/* Makes a Feed of a server's options.  Its name goes into paths, so it must be the one asked for.
- */
+/* Makes a Feed of a server's options.  Its name goes into paths, so must be that asked for. */
 static Feed *
 feed_of_server(const ForeignServer *server, const char *name)
 {

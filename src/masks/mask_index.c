@@ -84,8 +84,7 @@ add_group(MaskIndex *index, const MaskLine *line)
 	return group;
 }
 
-/* Refuses a line that has an earlier one's names and differs, though no column may have those yet.
- */
+/* Refuses a line that has an earlier one's names and differs, even if no column has them yet. */
 static void
 require_repetition(const MaskLine *earlier, const MaskLine *line, const char *text)
 {

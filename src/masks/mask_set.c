@@ -11,14 +11,12 @@
 #include "utils/rel.h"
 
 #include "base/closest_match.h"
+#include "base/problem.h"
 #include "lookup/rel_lookup.h"
 #include "masks/mask_calls.h"
 #include "masks/mask_expr.h"
 #include "masks/mask_functions.h"
 #include "masks/mask_set.h"
-
-/* Under "missing-ok", masks for another database should not flood the log. */
-#define MAX_WARNINGS 20
 
 /*
  * Parses a text of masks into the current memory context.  The set knows no

@@ -53,8 +53,7 @@ add_final_report(HeldNotices *held, CommandId last, List *notices)
 	MemoryContextSwitchTo(previous);
 }
 
-/* Holds the Notices of the transaction's own DDL.  Unless "is_final", the next call replaces them.
- */
+/* Holds the Notices of the transaction's DDL.  Unless "is_final", the next call replaces them. */
 void
 ddl_held_add_report(HeldNotices *held, const DdlScope *scope, List *notices, bool is_final)
 {

@@ -345,8 +345,7 @@ send_ddl_notices(List *changes)
 				notices = lappend(notices, entry->notice);
 			}
 
-			/* If another table has brought rows to a dropped one's name, the copy must not just go.
-			 */
+			/* If another table brought rows to a dropped one's name, the copy must not just go. */
 			if (found && entry->notice->cause != STALE_DROP)
 				continue;
 			*entry->notice = *change->stale;

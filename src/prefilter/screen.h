@@ -5,9 +5,9 @@
 #ifndef FILTERDECODE_SCREEN_H
 #define FILTERDECODE_SCREEN_H
 
+#include "base/wal_change.h"
 #include "plan/table_plan.h"
 #include "prefilter/quick_filter.h"
-#include "base/wal_change.h"
 
 /* It has copies of what it needs, since a plan can be freed at any time. */
 typedef struct Screen

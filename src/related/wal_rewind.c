@@ -133,7 +133,7 @@ read_row(void *arg, Action action, HeapTuple old_row, HeapTuple new_row)
 
 /* Notes how to undo the heap record in hand, if it changes a parent. */
 static void
-read_heap_record(Rewinder *rewinder)
+note_undo(Rewinder *rewinder)
 {
 	const WalChange *record = &rewinder->record;
 	MemoryContext previous;
@@ -255,7 +255,7 @@ read_records(Rewinder *rewinder)
 		if (XLogRecGetRmid(reader) == RM_XACT_ID)
 			read_transaction_end(rewinder);
 		else if (wal_change_read(reader, &rewinder->record))
-			read_heap_record(rewinder);
+			note_undo(rewinder);
 		if (count % RECORDS_PER_PROGRESS == 0)
 		{
 			memory_budget_check(&rewinder->set->budget);

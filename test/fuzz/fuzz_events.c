@@ -7,10 +7,8 @@
  */
 #include "postgres_fe.h"
 
-#include "common/jsonapi.h"
-#include "mb/pg_wchar.h"
-
 #include "base/failure.h"
+#include "base/json_lexer.h"
 #include "sink/line.h"
 
 /* As in json.c. */
@@ -31,34 +29,13 @@ copy_of(const Span *input)
 	return copy;
 }
 
-/* Frees a lexer. */
-static void
-release_lexer(void *arg)
-{
-	JsonLexContext *lexer = arg;
-
-#if PG_VERSION_NUM >= 170000
-	freeJsonLexContext(lexer);
-#else
-	free(lexer->strval->data);
-	free(lexer->strval);
-	free(lexer);
-#endif
-}
-
 /* The server's lexer for a text, until the current pool ends. */
 static JsonLexContext *
 lexer_for(const Span *input)
 {
-#if PG_VERSION_NUM >= 170000
-	JsonLexContext *lexer =
-		makeJsonLexContextCstringLen(NULL, copy_of(input), input->length, PG_UTF8, true);
-#else
-	JsonLexContext *lexer =
-		makeJsonLexContextCstringLen(copy_of(input), input->length, PG_UTF8, true);
-#endif
+	JsonLexContext *lexer = json_lexer_create(copy_of(input), input->length);
 
-	pool_on_release(release_lexer, lexer);
+	pool_on_release(json_lexer_free, lexer);
 	return lexer;
 }
 
