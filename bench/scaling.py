@@ -14,6 +14,7 @@ COLUMNS = range(5)
 ROWS_A_TABLE = 10  # one for each tenant
 ROWS_A_ROUTE = 10
 ROUTES_A_TABLE = 10
+MIGRATIONS = 10
 
 # Look-ups in larger catalogs miss the processor's caches, while quadratic work would give 100.
 MAX_RATIO = 15
@@ -75,15 +76,18 @@ CASES = [
     Case("each with subqueries", lambda tables: {"query": ";".join(
         f"SELECT id FROM {table} WHERE {table.subquery()}" for table in tables)}),
     Case("a snapshot under a root", lambda tables: rooted(), SNAPSHOT),
-    Case("routes, and their rows", lambda tables: {"tables": "events", "route-by": "route"},
-         slot="events", rows_a_table=ROUTES_A_TABLE * ROWS_A_ROUTE),
 ]
+ROUTED = Case("routes, and their rows", lambda tables: {"tables": "events", "route-by": "route"},
+              slot="events", rows_a_table=ROUTES_A_TABLE * ROWS_A_ROUTE)
+MIGRATED = Case(f"{MIGRATIONS} migrations under a root", lambda tables: rooted(),
+                slot="migrations", rows_a_table=1)
+
+
+def start(db: Database, slot: str) -> None:
+    db("SELECT pg_create_logical_replication_slot(%s, 'filterdecode')", f"{db.name}_{slot}")
 
 
 def load(db: Database, tables: list[Table]) -> None:
-    def start(slot: str) -> None:
-        db("SELECT pg_create_logical_replication_slot(%s, 'filterdecode')", f"{db.name}_{slot}")
-
     db("""CREATE EXTENSION filterdecode; CREATE UNLOGGED TABLE options (pairs text[]);
           CREATE TABLE tenants (id int PRIMARY KEY, kept bool DEFAULT true);
           CREATE TABLE events (route int); ALTER TABLE tenants REPLICA IDENTITY FULL""")
@@ -93,11 +97,11 @@ def load(db: Database, tables: list[Table]) -> None:
                                      {", ".join(f"{c} varchar(20)" for c in table.columns)});
                ALTER TABLE {table} REPLICA IDENTITY FULL""")
     db("INSERT INTO tenants SELECT generate_series(1, %s)", ROWS_A_TABLE)
-    start("tables")
+    start(db, "tables")
     for table in tables:
         db(f"INSERT INTO {table} SELECT id, id, 'Ann' FROM tenants")
     db("ANALYZE pg_class, pg_attribute; CHECKPOINT")
-    start("events")
+    start(db, "events")
 
 
 def measure(db: Database, case: Case, tables: list[Table], runs: int) -> Sample:
@@ -121,11 +125,17 @@ def costs(db: Database, count: int, runs: int) -> list[tuple[float, float]]:
     tables = [Table(number) for number in range(count)]
     load(db, tables)
     idle = measure(db, Case("idle", lambda tables: {}, slot="events", rows_a_table=0), tables, runs)
-    samples = [measure(db, case, tables, runs) for case in CASES[:-1]]
+    samples = [measure(db, case, tables, runs) for case in CASES]
     routes = count * ROUTES_A_TABLE
     in_transactions(db, f"INSERT INTO events SELECT generate_series(low, high) % {routes}",
                     1, routes * ROWS_A_ROUTE, 1000)
-    samples.append(measure(db, CASES[-1], tables, runs))
+    samples.append(measure(db, ROUTED, tables, runs))
+    start(db, "migrations")
+    for table in tables[:MIGRATIONS]:
+        db(f"ALTER TABLE {table} ADD added int")
+    for table in tables:
+        db(f"INSERT INTO {table} VALUES (0, 1)")
+    samples.append(measure(db, MIGRATED, tables, runs))
     return [(sample.cpu_seconds - idle.cpu_seconds, sample.peak_mb - idle.peak_mb)
             for sample in samples]
 
@@ -143,7 +153,8 @@ def tenfold(db: Database, rows: int, runs: int) -> Findings:
     worst_memory = max(memory for _, memory in ratios)
     return ([["rule", "CPU s", "x a tenth", "MB", "x a tenth"],
              *([case.name, f"{seconds:.3f}", f"{time:.1f}", f"{megabytes:.1f}", f"{memory:.1f}"]
-               for case, (seconds, megabytes), (time, memory) in zip(CASES, many, ratios))],
+               for case, (seconds, megabytes), (time, memory)
+               in zip([*CASES, ROUTED, MIGRATED], many, ratios))],
             [Verdict(f"ten times as many take at most {MAX_RATIO}x the {what}", f"{worst:.1f}x",
                      worst <= MAX_RATIO)
              for what, worst in [("CPU time", worst_time), ("memory", worst_memory)]])
