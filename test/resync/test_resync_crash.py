@@ -14,7 +14,7 @@ from harness.live import LiveStream
 from harness.resync import resync, wait_until_waiting
 from harness.server import Server, wait_until
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs/guide/loading.md").read_text()
+PAGE = (Path(__file__).resolve().parents[2] / "docs/reference/resync.md").read_text()
 ROWS = 20_000
 SETUP = f"""CREATE EXTENSION filterdecode; CREATE TABLE top (id int PRIMARY KEY, kept bool);
     CREATE TABLE t (id int PRIMARY KEY, up int REFERENCES top, note text);
