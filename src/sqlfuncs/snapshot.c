@@ -141,7 +141,9 @@ warn_of_leaves_outside_wal(RuleSet *rules, List *readable)
 						   leaf_tables_why_outside_wal(leaf)),
 					list_member_oid(readable, leaf->relid)
 						? errdetail("The snapshot has its rows as they are now.")
-						: errdetail("The snapshot leaves its rows out."));
+						: errdetail("The snapshot leaves its rows out."),
+					leaf->unlogged ? errhint("Run ALTER TABLE ... SET LOGGED, and resync it.")
+								   : errhint("Copy its rows in another way."));
 		reported = leaf;
 	}
 }

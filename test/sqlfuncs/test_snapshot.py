@@ -100,7 +100,7 @@ def test_unlogged_and_foreign_leaves_get_a_warning(db):
           CREATE FOREIGN TABLE remote PARTITION OF t FOR VALUES IN (3) SERVER nowhere""")
     assert ids(snapshot(db, tables="t")) == [1, 2]
     unlogged, foreign = db.take_warnings()
-    assert "fleeting" in unlogged and "has its rows" in unlogged
+    assert "fleeting" in unlogged and "has its rows" in unlogged and "SET LOGGED" in unlogged
     assert "remote" in foreign and "leaves its rows out" in foreign
     assert ids(snapshot(db, tables="t", exclude_tables="*.fleeting, *.remote")) == [1]
     assert db.take_warnings() == []
