@@ -100,13 +100,14 @@ layout_key(MaskSet *masks, const RuleMatch *match, Relation leaf, const ReplicaI
 		if (compat_column_is_virtual(column))
 			return NULL;
 		appendStringInfo(&key,
-						 "%zu:%s %u %d %u %d;",
+						 "%zu:%s %u %d %u %d %d;",
 						 strlen(NameStr(column->attname)),
 						 NameStr(column->attname),
 						 column->atttypid,
 						 column->atttypmod,
 						 column->attcollation,
-						 column->attgenerated);
+						 column->attgenerated,
+						 compat_column_is_nullable(RelationGetDescr(leaf), column->attnum));
 	}
 
 	appendStringInfo(&key,
