@@ -13,7 +13,7 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
+#include "utils/acl.h"
 #include "utils/syscache.h"
 
 #include "base/hash_table.h"
@@ -134,24 +134,55 @@ type_is_used(Oid type)
 	return HeapTupleIsValid(tuple);
 }
 
-/* Has a schema been renamed?  To create or drop one changes no table by itself. */
+/* Does a row of pg_namespace let the reader use its schema?  If not, the search path skips it. */
 static bool
-has_renamed_schema(DdlScope *scope)
+grants_usage(HeapTuple schema)
 {
-	bool renamed = false;
+	Oid owner = ((Form_pg_namespace) GETSTRUCT(schema))->nspowner;
+	bool isnull;
+	Datum stored = SysCacheGetAttr(NAMESPACEOID, schema, Anum_pg_namespace_nspacl, &isnull);
+	const Acl *acl = isnull ? acldefault(OBJECT_SCHEMA, owner) : DatumGetAclP(stored);
+
+	return aclmask(acl, GetUserId(), owner, ACL_USAGE, ACLMASK_ANY) != 0;
+}
+
+/* Can rules tell two versions of a schema's row apart? */
+static bool
+schemas_differ(const RuleSet *rules, HeapTuple before, HeapTuple after)
+{
+	if (ItemPointerEquals(&before->t_self, &after->t_self))
+		return false;
+	return strcmp(NameStr(((Form_pg_namespace) GETSTRUCT(before))->nspname),
+				  NameStr(((Form_pg_namespace) GETSTRUCT(after))->nspname)) != 0 ||
+		   (ruleset_has_expressions(rules) && grants_usage(before) != grants_usage(after));
+}
+
+/* Has a schema changed in that way?  To create or drop one changes no table by itself. */
+static bool
+has_changed_schema(const ScopeBuilder *builder)
+{
+	bool changed = false;
 	CatalogScan scan;
-	HeapTuple tuple;
+	HeapTuple before;
 
-	catalog_scan_begin(&scan, NamespaceRelationId, InvalidOid, 0, InvalidOid, &scope->before);
-	while (!renamed && HeapTupleIsValid(tuple = catalog_scan_next(&scan)))
+	catalog_scan_begin(&scan,
+					   NamespaceRelationId,
+					   InvalidOid,
+					   0,
+					   InvalidOid,
+					   &builder->scope->before);
+	while (!changed && HeapTupleIsValid(before = catalog_scan_next(&scan)))
 	{
-		Form_pg_namespace schema = (Form_pg_namespace) GETSTRUCT(tuple);
-		const char *name = get_namespace_name(schema->oid);
+		Oid schema = ((Form_pg_namespace) GETSTRUCT(before))->oid;
+		HeapTuple after = SearchSysCache1(NAMESPACEOID, ObjectIdGetDatum(schema));
 
-		renamed = name != NULL && strcmp(name, NameStr(schema->nspname)) != 0;
+		if (!HeapTupleIsValid(after))
+			continue;
+		changed = schemas_differ(builder->env->rules, before, after);
+		ReleaseSysCache(after);
 	}
 	catalog_scan_end(&scan);
-	return renamed;
+	return changed;
 }
 
 /* Has anything other than a relation changed that can concern any table's rules? */
@@ -162,6 +193,9 @@ concerns_all_tables(const ScopeBuilder *builder)
 	const DdlNotes *notes = &builder->txn->notes;
 	int changed = notes->changed;
 
+	/* Even a publication's filter or a virtual column can use a user's dictionary. */
+	if (changed & CHANGED_TEXT_SEARCH)
+		return true;
 	if (changed_labels_matter(notes->labels, &builder->scope->before))
 		return true;
 	if ((changed & CHANGED_FEEDS) &&
@@ -179,7 +213,7 @@ concerns_all_tables(const ScopeBuilder *builder)
 	if ((ruleset_has_expressions(rules) || builder->env->options->include_schema) &&
 		has_changed_types(builder))
 		return true;
-	return (changed & CHANGED_SCHEMAS) && has_renamed_schema(builder->scope);
+	return (changed & CHANGED_SCHEMAS) && has_changed_schema(builder);
 }
 
 /* Reads the history of each noted relation. */
@@ -288,6 +322,24 @@ add_changed(ScopeBuilder *builder, const RelationHistory *history)
 		builder->all_tables = true;
 }
 
+/* Adds the tables that once had a name which a relation takes or frees, as masks follow those. */
+static void
+add_former_namesakes(ScopeBuilder *builder, Oid relid)
+{
+	NameHistory *names = builder->env->rules->masks->history;
+	const RelationName *before = rel_lookup_as_of(relid, &builder->scope->before);
+	const RelationName *after = rel_lookup_untracked(relid);
+	ListCell *cell;
+
+	if (before != NULL && after != NULL && rel_names_equal(before, after))
+		return;
+	foreach (cell,
+			 list_concat(name_history_renamed_tables(names, before),
+						 name_history_renamed_tables(names, after)))
+		if (lfirst_oid(cell) != relid)
+			add_uninvalidated(builder, lfirst_oid(cell));
+}
+
 /* Adds what one relation's history calls for. */
 static void
 add_relation(ScopeBuilder *builder, const RelationHistory *history)
@@ -300,6 +352,13 @@ add_relation(ScopeBuilder *builder, const RelationHistory *history)
 	scope->has_real_ddl |= !history->is_temporary && OidIsValid(history->rowtype);
 	if (OidIsValid(history->rewritten_table))
 		add_transient_heap(builder, history);
+	if (builder->env->rules->masks && !history->is_temporary)
+		add_former_namesakes(builder, history->relid);
+
+	/* When its last partition makes a unique index valid, the server does not invalidate the table.
+	 */
+	if (history->kind == RELKIND_PARTITIONED_INDEX && ruleset_has_links(builder->env->rules))
+		builder->all_tables = true;
 	if (OidIsValid(history->rewritten_table) || (!history->existed && !history->exists))
 		return;
 	if (history->is_temporary || !OidIsValid(history->rowtype))

@@ -64,6 +64,9 @@ objects_in_cache(int cache)
 			return CHANGED_PUBLICATIONS;
 		case PUBLICATIONRELMAP:
 			return CHANGED_PUBLISHED_TABLES;
+		case TSCONFIGMAP:
+		case TSDICTOID:
+			return CHANGED_TEXT_SEARCH;
 		default:
 			return CHANGED_OPERATORS;
 	}

@@ -20,6 +20,7 @@ typedef enum ChangedObjects
 	CHANGED_ALL_RELATIONS = 1 << 4, /* the server did not list them */
 	CHANGED_FEEDS = 1 << 5, /* or other foreign servers */
 	CHANGED_CONSTRAINTS = 1 << 6,
+	CHANGED_TEXT_SEARCH = 1 << 7,
 } ChangedObjects;
 
 /* A relation that the transaction has invalidated. */

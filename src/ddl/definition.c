@@ -13,16 +13,29 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "ddl/definition.h"
 #include "expr/function_fingerprint.h"
 
-/* A tree mutator that drops relabelings and the types of columns, which are compared apart. */
+/* Does a relabeled value print as it did?  A negative int does not as an oid. */
+static bool
+keeps_meaning(const RelabelType *relabel)
+{
+	Oid from = getBaseType(exprType((Node *) relabel->arg));
+	Oid to = getBaseType(relabel->resulttype);
+
+	return from == to ||
+		   (TypeCategory(from) == TYPCATEGORY_STRING && TypeCategory(to) == TYPCATEGORY_STRING);
+}
+
+/* A tree mutator that drops such relabelings and the types of columns, which are compared apart. */
 static Node *
 normalize(Node *node, void *arg)
 {
-	if (node != NULL && IsA(node, RelabelType))
+	if (node != NULL && IsA(node, RelabelType) && keeps_meaning((RelabelType *) node))
 		return normalize((Node *) ((RelabelType *) node)->arg, arg);
 	if (node != NULL && IsA(node, Var))
 		return (
@@ -104,9 +117,10 @@ find_inputs(Node *node, void *arg)
 		return false;
 	}
 
-	/* What normalize() has taken the type from is left out. */
-	if (exprType(node) >= FirstNormalObjectId && may_be_printed(node, use) &&
-		!IsA(node, CaseTestExpr) && !(IsA(node, Const) && ((Const *) node)->constisnull))
+	/* A cast from text reads labels.  What normalize() has taken the type from is left out. */
+	if (exprType(node) >= FirstNormalObjectId &&
+		(may_be_printed(node, use) || IsA(node, CoerceViaIO)) && !IsA(node, CaseTestExpr) &&
+		!(IsA(node, Const) && ((Const *) node)->constisnull))
 		formula->made_types = list_append_unique_oid(formula->made_types, exprType(node));
 
 	search->use = use_of_operands(node);
@@ -140,6 +154,17 @@ formula_of(const CompiledExpr *compiled)
 					: (Formula){0};
 }
 
+/* Appends OIDs that say which values equal a key: 'a' finds 'A' in citext, or by a collation. */
+static List *
+append_equality(List *equalities, const Var *key)
+{
+	Oid type = getBaseType(key->vartype);
+	bool is_bytewise = !OidIsValid(key->varcollid) || get_collation_isdeterministic(key->varcollid);
+
+	equalities = lappend_oid(equalities, lookup_type_cache(type, TYPECACHE_HASH_PROC)->hash_proc);
+	return lappend_oid(equalities, is_bytewise ? InvalidOid : key->varcollid);
+}
+
 /* Fills in the link.  Its conditions read the time zone if they have a stable function. */
 static void
 define_link(Definition *definition, const RulePlan *rule)
@@ -154,7 +179,11 @@ define_link(Definition *definition, const RulePlan *rule)
 			formula_of_planned(lfirst(cell),
 							   contain_mutable_functions(lfirst(cell)) ? filter->time_zone : NULL);
 	for (const Link *link = rule->rule->link; link != NULL; link = link->next)
+	{
 		definition->parents = lappend_oid(definition->parents, link->table);
+		foreach (cell, link->key)
+			definition->equalities = append_equality(definition->equalities, lfirst(cell));
+	}
 }
 
 /* Fills in the filters and the route. */

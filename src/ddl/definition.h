@@ -37,6 +37,7 @@ typedef struct Definition
 	int nhops; /* 0 without a link */
 	Formula *hops; /* for each table on its path, what is read there */
 	List *parents; /* OIDs of those tables, less its own */
+	List *equalities; /* OIDs that stand for how their keys are compared */
 	Formula route;
 	AttrNumber route_attnum; /* if it is a column as it is */
 	Oid route_type;

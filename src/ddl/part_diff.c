@@ -91,7 +91,7 @@ hops_equal(const Comparison *comparison, const Definition *before, const Definit
 		if (!formulas_equal(comparison, &before->hops[i], &after->hops[i]) ||
 			types_differ(comparison, &before->hops[i], &after->hops[i]))
 			return false;
-	return before->nhops == after->nhops;
+	return before->nhops == after->nhops && equal(before->equalities, after->equalities);
 }
 
 /* Compares which rows are sent, and where. */

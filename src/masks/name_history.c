@@ -17,20 +17,20 @@
 #include "base/hash_table.h"
 #include "base/record_text.h"
 #include "base/side_effect.h"
-#include "lookup/rel_lookup.h"
 #include "masks/name_history.h"
 
 struct NameHistory
 {
 	MemoryContext context;
 	HTAB *tables; /* of TableHistory */
+	List *renamed; /* those that have more than one path */
 };
 
 /* It lasts as long as the current memory context. */
 NameHistory *
 name_history_create(void)
 {
-	NameHistory *history = palloc(sizeof(NameHistory));
+	NameHistory *history = palloc0(sizeof(NameHistory));
 
 	history->context = CurrentMemoryContext;
 	history->tables = hash_table_create("filterdecode name history", Oid, TableHistory);
@@ -84,6 +84,8 @@ add_path(NameHistory *history, TableHistory *table, List *path)
 	side_effect_check();
 	previous = MemoryContextSwitchTo(history->context);
 	table->paths = lappend(table->paths, copyObject(path));
+	if (list_length(table->paths) == 2)
+		history->renamed = lappend(history->renamed, table);
 	MemoryContextSwitchTo(previous);
 	return llast(table->paths);
 }
@@ -107,6 +109,33 @@ name_history_has_other_names(const TableHistory *table)
 		if (table->columns[i] != NULL && table->columns[i]->next != NULL)
 			return true;
 	return list_length(table->paths) > 1;
+}
+
+/* Has a table, or any of its ancestors, been seen with a relation's name? */
+static bool
+has_had_name(const TableHistory *table, const RelationName *name)
+{
+	ListCell *cell;
+
+	foreach (cell, table->paths)
+		for (int level = 0; level < path_length(lfirst(cell)); level++)
+			if (strcmp(path_table(lfirst(cell), level), name->name) == 0 &&
+				strcmp(path_schema(lfirst(cell), level), name->schema) == 0)
+				return true;
+	return false;
+}
+
+/* OIDs of the tables that have been seen with that name, which may be NULL, and with another. */
+List *
+name_history_renamed_tables(const NameHistory *history, const RelationName *name)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, name ? history->renamed : NIL)
+		if (has_had_name(lfirst(cell), name))
+			relids = lappend_oid(relids, ((TableHistory *) lfirst(cell))->relid);
+	return relids;
 }
 
 /* Adds a name unless the column has it. */

@@ -8,6 +8,8 @@
 #include "access/attnum.h"
 #include "nodes/pg_list.h"
 
+#include "lookup/rel_lookup.h"
+
 typedef struct NameHistory NameHistory;
 
 /* One of a column's names. */
@@ -39,6 +41,7 @@ extern const TableHistory *name_history_record(NameHistory *history, Oid relid);
 extern const TableHistory *name_history_find(NameHistory *history, Oid relid);
 extern bool name_history_has_column_name(const TableHistory *table, int attnum, const char *name);
 extern bool name_history_has_other_names(const TableHistory *table);
+extern List *name_history_renamed_tables(const NameHistory *history, const RelationName *name);
 extern char *name_history_export(NameHistory *history);
 extern char *name_history_export_table(NameHistory *history, Oid relid);
 extern void name_history_import(NameHistory *history, const char *text);

@@ -4,6 +4,7 @@ import pytest
 
 from harness.brief import brief
 from harness.live import LiveStream
+from harness.server import MAJOR
 
 SCHEMA = """
 CREATE EXTENSION hstore; CREATE SCHEMA f;
@@ -37,6 +38,8 @@ def migrate(db, expression, ddl):
 @pytest.mark.parametrize("expression, ddl", [
     ("(CASE WHEN id = 1 THEN 'sad'::mood END)::text", RENAME_LABEL),
     ("(a).m::text", RENAME_LABEL),
+    ("(CASE WHEN id = 1 THEN 'glad' END)::mood = m",
+     "ALTER TYPE mood RENAME VALUE 'glad' TO 'calm'; ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'"),
     ("to_jsonb(ROW(name, id)::pair)", "ALTER TYPE pair RENAME ATTRIBUTE n TO number"),
     ("ROW(name, id)::pair", "ALTER TYPE pair RENAME ATTRIBUTE n TO number"),
     ("digest(name)", """CREATE OR REPLACE FUNCTION digest(text) RETURNS text
@@ -94,3 +97,40 @@ def test_a_procedural_function_matters_only_if_a_rule_comes_to_call_it(db, funct
         db(f"""CREATE OR REPLACE FUNCTION {function} LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
                TRUNCATE t""")
         assert (("stale", "t") in brief(stream.transaction())) == is_stale
+
+
+def test_a_cast_that_changes_no_bytes_can_change_the_result(db):
+    db("CREATE TABLE t (id int); CREATE VIEW v AS SELECT id::text AS x FROM t")
+    slot = db.slot()
+    db("INSERT INTO t VALUES (-1)")
+    db("CREATE OR REPLACE VIEW v AS SELECT id::oid::text AS x FROM t")
+    db("INSERT INTO t VALUES (-1)")
+    assert brief(slot.read(views="v")) == [
+        ("insert", "t", "-1"), ("stale", "t"), ("insert", "t", "4294967295")]
+
+
+@pytest.mark.parametrize("setup, rule", [
+    ("CREATE PUBLICATION p FOR TABLE t WHERE (length(to_tsvector('site', name)) > 0)",
+     {"publications": "p"}),
+    *[("ALTER TABLE t ADD v tsvector GENERATED ALWAYS AS (to_tsvector('site', name)) VIRTUAL", {})]
+    * (MAJOR >= 18),
+])
+def test_a_dictionary_is_watched_though_no_option_has_an_expression(db, setup, rule):
+    db(SCHEMA + setup)
+    slot = db.slot()
+    db(STOP_WORDS)
+    assert brief(slot.read(**rule)) == [("stale", "t")]
+
+
+def test_a_schema_that_the_reader_may_no_longer_search_gives_stale(db):
+    db(f"""CREATE ROLE {db.name}_reader LOGIN REPLICATION; CREATE TABLE t (name varchar);
+           CREATE FUNCTION lower(varchar) RETURNS text IMMUTABLE RETURN 'ours'::text""")
+    slot = db.slot().through(db.session(f"{db.name}_reader"))
+    for ddl in ["GRANT CREATE ON SCHEMA public TO PUBLIC",
+                "REVOKE ALL ON SCHEMA public FROM PUBLIC",
+                "GRANT USAGE ON SCHEMA public TO PUBLIC"]:
+        db(ddl)
+        db("INSERT INTO t VALUES ('A')")
+    assert brief(slot.read(query="SELECT lower(name) FROM t")) == [
+        ("insert", "t", "ours"), ("stale", "t"), ("insert", "t", "a"),
+        ("stale", "t"), ("insert", "t", "ours")]

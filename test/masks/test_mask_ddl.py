@@ -6,6 +6,7 @@ import random
 import psycopg2
 import pytest
 
+from harness.brief import brief
 from harness.live import LiveStream
 from harness.masks import fake
 from harness.soak import amount
@@ -150,3 +151,20 @@ def test_random_migrations_show_no_secret(db, users, seed):
             fill()
     text = json.dumps(output) + db.server.log()[logged:]
     assert "secret" not in text and "plain" in text
+
+
+@pytest.mark.parametrize("take, free", [
+    ("CREATE TABLE users (id int PRIMARY KEY)", "ALTER TABLE users RENAME TO others"),
+    ("CREATE VIEW users AS TABLE people", "DROP VIEW users"),
+    ("CREATE SEQUENCE users", "DROP SEQUENCE users"),
+])
+def test_a_renamed_table_is_stale_when_its_old_name_is_taken_or_freed(db, users, take, free):
+    with LiveStream(users, masks="users.* = value; *.id = value") as stream:
+        def migrate(ddl, number):
+            db(f"{ddl}; INSERT INTO people (id, name) VALUES ({number}, 'n')")
+            return [event for event in brief(stream.transaction()) if event[1] == "people"]
+
+        stale = ("stale", "people")
+        assert migrate("ALTER TABLE users RENAME TO people", 1)[-1][2:] == (1, None, "n", None)
+        assert migrate(take, 2) == [stale, ("insert", "people", 2, None, None, None)]
+        assert migrate(free, 3) == [stale, ("insert", "people", 3, None, "n", None)]

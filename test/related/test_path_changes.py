@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.database import option_pairs
-from harness.routes import ROUTED
+from harness.routes import ROUTED, routed
 from harness.server import MAJOR
 
 SCHEMA = """
@@ -78,3 +78,47 @@ def test_a_null_link_matches_nothing_under_an_unvalidated_not_null(shop):
             ALTER TABLE notes ADD NOT NULL tenant NOT VALID""")
     assert shop.column("SELECT filterdecode.snapshot(VARIADIC %s)::jsonb #>> '{new,id}'",
                        option_pairs({**ROUTED, "tables": "notes"})) == ["1"]
+
+
+@pytest.mark.parametrize("root_options", [ROUTED, {"root": "tenants"}])
+def test_a_partition_does_not_lend_its_not_null_to_another(shop, root_options):
+    shop("""CREATE TABLE notes (id int, tenant int REFERENCES tenants) PARTITION BY LIST (id);
+            CREATE TABLE notes1 PARTITION OF notes (tenant NOT NULL) FOR VALUES IN (1);
+            CREATE TABLE notes2 PARTITION OF notes FOR VALUES IN (2)""")
+    slot = shop.slot()
+    shop("INSERT INTO notes VALUES (1, 1), (2, NULL), (2, 2)")
+    assert [event["new"]["tenant"] for event in slot.read(**root_options)] == [1, 2]
+
+
+@pytest.mark.parametrize("ddl, matches", [
+    ("ALTER TABLE tenants ALTER code TYPE text COLLATE caseless", True),
+    ("ALTER TABLE tenants ALTER code TYPE citext; ALTER TABLE notes ALTER code TYPE citext", True),
+    ('ALTER TABLE tenants ALTER code TYPE text COLLATE "C"', False),
+])
+def test_a_key_that_comes_to_ignore_case_makes_its_children_stale(shop, ddl, matches):
+    shop("""CREATE EXTENSION citext;
+            CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2',
+                                       deterministic = false);
+            ALTER TABLE tenants ADD code varchar UNIQUE, REPLICA IDENTITY FULL;
+            UPDATE tenants SET code = 'a' WHERE id = 1;
+            CREATE TABLE notes (id int PRIMARY KEY, code text);
+            INSERT INTO notes VALUES (1, 'A')""")
+    options = {**ROUTED, "via": "notes.code -> tenants.code", "tables": "notes"}
+    slot = shop.slot()
+    shop(ddl)
+    assert len(shop("SELECT filterdecode.snapshot(VARIADIC %s)", option_pairs(options))) == matches
+    assert routed(slot.read(**options)) == [("stale", "notes", None)] * matches
+
+
+def test_a_declared_link_comes_when_a_partitioned_index_is_completed(shop):
+    shop("""CREATE TABLE sites (id int, tenant int NOT NULL REFERENCES tenants)
+                PARTITION BY LIST (id);
+            CREATE TABLE sites1 PARTITION OF sites DEFAULT; INSERT INTO sites VALUES (7, 2);
+            CREATE UNIQUE INDEX whole ON ONLY sites (id); CREATE UNIQUE INDEX part ON sites1 (id);
+            CREATE TABLE notes (id int PRIMARY KEY, site int)""")
+    slot = shop.slot()
+    shop("INSERT INTO notes VALUES (1, 7)")
+    shop("ALTER INDEX whole ATTACH PARTITION part")
+    shop("INSERT INTO notes VALUES (2, 7)")
+    assert routed(slot.read(**ROUTED, via="notes.site -> sites.id", actions="insert")) == [
+        ("stale", "notes", None), ("insert", "notes", 2, 2)]
