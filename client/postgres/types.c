@@ -174,9 +174,22 @@ add_label(const TypeChange *change, const char *label, const char *before)
 			before ? pool_printf("BEFORE %s", quote_literal(before)) : "");
 }
 
+/* Has the source's enum of that name these labels now? */
+static bool
+source_has_labels(const TypeChange *change, List labels)
+{
+	return db_is_true(change->target->source->db,
+					  "SELECT array_agg(enumlabel) @> $3 FROM pg_enum"
+					  " JOIN pg_type t ON t.oid = enumtypid JOIN pg_namespace n"
+					  " ON n.oid = typnamespace WHERE (nspname, typname) = ($1, $2)",
+					  change->name.schema,
+					  change->name.name,
+					  array_text(labels));
+}
+
 /*
- * Alters an enum.  Labels that only the target has are left, as an earlier session may
- * have added them.
+ * Alters an enum.  Labels that only the target has are left if they are yet to come, as an
+ * earlier session may have added them.  Otherwise the source has made the type anew.
  */
 static void
 alter_enum(const TypeChange *change)
@@ -185,7 +198,8 @@ alter_enum(const TypeChange *change)
 	List have = json_texts(json_member(change->have, "labels"));
 	const char *following = NULL;
 	int place = have.count;
-	int kept = 0;
+	List kept = {0};
+	List surplus = {0};
 
 	for (int i = labels.count - 1; i >= 0; i--)
 	{
@@ -197,13 +211,17 @@ alter_enum(const TypeChange *change)
 			while (--place >= 0 && strcmp(have.items[place], former) != 0)
 				continue;
 			require_fit(place >= 0);
-			kept++;
+			list_append(&kept, former);
 		}
 		else
 			add_label(change, former, following);
 		following = former;
 	}
-	require_fit(kept == have.count || json_member(change->have, "users") != NULL);
+	foreach (const char, label, have)
+		if (!list_has_text(kept, label))
+			list_append(&surplus, label);
+	require_fit(surplus.count == 0 ||
+				(json_member(change->have, "users") != NULL && source_has_labels(change, surplus)));
 	rename_members(change, "VALUE", quote_literal);
 }
 

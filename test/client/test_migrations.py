@@ -109,6 +109,21 @@ def test_the_rest_is_repaired(copy, loaded, name):
     migrate(copy, REPAIRED[name])
 
 
+def test_an_enum_that_is_made_anew_without_a_label_loses_it(copy, loaded):
+    migrate(copy, ["""ALTER TYPE mood RENAME TO old; CREATE TYPE mood AS ENUM ('ok');
+                      ALTER TABLE t ALTER m TYPE mood USING m::text::mood, ALTER m SET DEFAULT 'ok';
+                      DROP TYPE old"""])
+
+    copy.assert_same_schema()
+
+
+def test_a_label_that_an_interrupted_run_has_added_needs_no_repair(copy, loaded):
+    copy.target("ALTER TYPE mood ADD VALUE 'new'")
+
+    assert "repair" not in migrate(copy, [
+        "UPDATE t SET m = 'sad'", "ALTER TYPE mood ADD VALUE 'new'", "UPDATE t SET m = 'new'"])
+
+
 def test_a_running_copy_follows_indexes_and_sequences(copy, loaded):
     with copy.follow() as follower:
         copy.source("CREATE INDEX late ON t (a); CREATE SEQUENCE s; SELECT setval('s', 77)")
