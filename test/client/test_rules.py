@@ -216,3 +216,40 @@ def test_options_that_cannot_make_a_copy(copy, option, message):
 
     assert message in copy.run("copy", "-o", option, status=2).stderr
     assert copy.slots() == []
+
+
+SHADOW_COLUMN = ("ALTER TABLE users ADD fresh text; UPDATE users SET fresh = email",
+                 "ALTER TABLE users DROP email; ALTER TABLE users RENAME fresh TO email")
+SHADOW_TABLE = ("CREATE TABLE fresh (LIKE users INCLUDING ALL); INSERT INTO fresh TABLE users",
+                "DROP TABLE users; ALTER TABLE fresh RENAME TO users")
+PARTITION = ("""DROP TABLE users; CREATE TABLE fresh (id int PRIMARY KEY, email text);
+                CREATE TABLE users (LIKE fresh INCLUDING ALL) PARTITION BY LIST (id);
+                INSERT INTO fresh VALUES (1, 'secret')""",
+             "ALTER TABLE users ATTACH PARTITION fresh DEFAULT")
+
+
+@pytest.mark.parametrize("shown, steps", [
+    ("users.id", SHADOW_COLUMN), ("*.*", SHADOW_COLUMN), ("*.*", SHADOW_TABLE), ("*.*", PARTITION)])
+def test_what_takes_a_masked_name_between_two_runs_gets_the_mask(copy, shown, steps):
+    copy.source("""CREATE TABLE users (id int PRIMARY KEY, email text);
+                   INSERT INTO users VALUES (1, 'secret')""")
+    copy.once(masks=f"{shown} = value; users.email = fake_email(value)")
+
+    for step in steps:
+        copy.source(step)
+        copy.once()
+
+    assert rows(copy.target, "TABLE users") == rows(
+        copy.source, "SELECT id, filterdecode.fake_email(email) FROM users")
+
+
+def test_a_running_masked_copy_follows_a_rename_without_a_repair(copy):
+    copy.source(SHOP)
+
+    with copy.follow(masks=MASKS) as follower:
+        copy.source("UPDATE orders SET amount = 0")
+        follower.wait_until(lambda: copy.target.value("SELECT amount = 0 FROM orders"), "orders")
+        copy.source("ALTER TABLE users RENAME email TO address")
+        follower.wait_until(lambda: copy.target("SELECT address FROM users"), "the new name")
+
+    assert "repair" not in follower.output()
