@@ -122,3 +122,15 @@ def test_a_declared_link_comes_when_a_partitioned_index_is_completed(shop):
     shop("INSERT INTO notes VALUES (2, 7)")
     assert routed(slot.read(**ROUTED, via="notes.site -> sites.id", actions="insert")) == [
         ("stale", "notes", None), ("insert", "notes", 2, 2)]
+
+
+@pytest.mark.skipif(MAJOR < 18, reason="NOT NULL cannot be NOT VALID")
+def test_validating_a_not_null_can_change_the_path(shop):
+    shop("""CREATE TABLE transfers (id int PRIMARY KEY, payer int REFERENCES orders,
+                                    payee int REFERENCES orders);
+            ALTER TABLE transfers ADD CONSTRAINT paid NOT NULL payee NOT VALID""")
+    slot = shop.slot()
+    shop("ALTER TABLE transfers VALIDATE CONSTRAINT paid")
+    shop("INSERT INTO transfers VALUES (1, 10, 20)")
+    assert routed(slot.read(**ROUTED)) == [
+        ("stale", "transfers", None), ("insert", "transfers", 2, 1)]
