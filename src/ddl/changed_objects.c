@@ -15,8 +15,8 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/catcache.h"
-#include "utils/formatting.h"
 #include "utils/syscache.h"
 
 #include "base/sorted_oids.h"
@@ -51,9 +51,14 @@ find_rows(Oid catalog, int cache, List *hashes, Snapshot snapshot)
 static bool
 text_may_name(const char *text, const char *name)
 {
-	return text != NULL &&
-		   (strchr(name, '"') != NULL ||
-			strstr(asc_tolower(text, strlen(text)), asc_tolower(name, strlen(name))) != NULL);
+	size_t length = strlen(name);
+
+	if (text != NULL && strchr(name, '"') != NULL)
+		return true;
+	for (; text != NULL && *text != '\0'; text++)
+		if (pg_strncasecmp(text, name, length) == 0)
+			return true;
+	return false;
 }
 
 /* Likewise for all the texts of a set's options. */
@@ -70,6 +75,29 @@ rules_may_name(const RuleSet *rules, const char *name)
 		   (rules->feed.narrowing != NULL && rules_may_name(rules->feed.narrowing, name));
 }
 
+/* The bodies of users' SQL functions that are stored as text, and so depend on no type. */
+static List *
+sql_function_texts(void)
+{
+	List *texts = NIL;
+	CatalogScan scan;
+	HeapTuple tuple;
+
+	catalog_scan_begin(&scan, ProcedureRelationId, InvalidOid, 0, InvalidOid, NULL);
+	while (HeapTupleIsValid(tuple = catalog_scan_next(&scan)))
+	{
+		Form_pg_proc function = (Form_pg_proc) GETSTRUCT(tuple);
+		bool isnull;
+
+		if (function->oid >= FirstNormalObjectId && function->prolang == SQLlanguageId)
+			texts = lappend(texts,
+							TextDatumGetCString(
+								SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull)));
+	}
+	catalog_scan_end(&scan);
+	return texts;
+}
+
 /*
  * Is any of the types not new, or one that a rule has been waiting for?  A table or
  * view that has come to use a new one has changed by itself.
@@ -77,14 +105,26 @@ rules_may_name(const RuleSet *rules, const char *name)
 bool
 changed_types_matter(List *hashes, Snapshot before, const RuleSet *rules)
 {
+	List *types;
+	List *bodies;
 	ListCell *cell;
+	ListCell *body;
 
 	if (find_rows(TypeRelationId, TYPEOID, hashes, before) != NIL)
 		return true;
-	foreach (cell, find_rows(TypeRelationId, TYPEOID, hashes, NULL))
-		if (rules_may_name(rules,
-						   NameStr(((Form_pg_type) GETSTRUCT((HeapTuple) lfirst(cell)))->typname)))
+	types = find_rows(TypeRelationId, TYPEOID, hashes, NULL);
+	bodies = types != NIL ? sql_function_texts() : NIL;
+	foreach (cell, types)
+	{
+		const char *name = NameStr(((Form_pg_type) GETSTRUCT((HeapTuple) lfirst(cell)))->typname);
+
+		CHECK_FOR_INTERRUPTS();
+		if (rules_may_name(rules, name))
 			return true;
+		foreach (body, bodies)
+			if (text_may_name(lfirst(body), name))
+				return true;
+	}
 	return false;
 }
 

@@ -134,3 +134,14 @@ def test_a_schema_that_the_reader_may_no_longer_search_gives_stale(db):
     assert brief(slot.read(query="SELECT lower(name) FROM t")) == [
         ("insert", "t", "ours"), ("stale", "t"), ("insert", "t", "a"),
         ("stale", "t"), ("insert", "t", "ours")]
+
+
+def test_a_type_that_only_a_function_body_names_is_waited_for(db):
+    db("""CREATE EXTENSION filterdecode; CREATE TABLE t (id int); CREATE DOMAIN amount AS int;
+          CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1::Amount::int';
+          SELECT filterdecode.set_feed('f', 'query', 'SELECT f(id) FROM t')""")
+    slot = db.slot()
+    for number, ddl in enumerate(["DROP DOMAIN amount", "CREATE DOMAIN amount AS int"]):
+        db(ddl)
+        db(f"INSERT INTO t VALUES ({number})")
+    assert brief(slot.read(feed="f")) == [("stale", "t"), ("stale", "t"), ("insert", "t", 1)]
