@@ -87,13 +87,10 @@ start_stream(Follower *follower)
 	Pool *previous = pool_switch(follower->stream_pool);
 
 	if (follower->stream == NULL)
-	{
 		follower->stream = stream_start(follower->source,
 										follower->position,
 										follower->target->format_options,
 										follower->target->wants_lines);
-		follower->target->backlog_end = source_current_position(follower->source);
-	}
 	pool_switch(previous);
 }
 

@@ -42,7 +42,6 @@ struct Target
 	List format_options; /* how it wants the events, as names and values in turn */
 	bool wants_lines; /* events are only skimmed; see event_skim() */
 	XLogRecPtr position; /* that it had stored when it was opened */
-	XLogRecPtr backlog_end; /* the source's position once the stream had started */
 	bool is_eager; /* it wants to commit when the source's transaction does, as after DDL */
 	bool needs_repair; /* it differs from the rule's result, and so must not commit */
 };

@@ -19,7 +19,6 @@
 #include "postgres/layout.h"
 #include "postgres/migrate.h"
 #include "postgres/stale.h"
-#include "source/feed.h"
 
 /* What is left to do for a table when the source's transaction ends. */
 typedef struct Altered
@@ -180,48 +179,15 @@ note_key_and_place(PgTarget *target, const Table *table, const Json *json)
 	constraints_drop_old_key(target, table, altered->key);
 }
 
-/* Does an event give the table, or one of its columns, a name or a parent that it had not? */
-static bool
-gives_new_name(const Application *application, const Table *table)
-{
-	const Json *parent = json_member(application->json, "partition_of");
-
-	foreach_json (column, json_member(application->json, "columns"))
-		if (json_member(column, "was") != NULL &&
-			!text_equal(json_text(column, "was"), json_text(column, "name")))
-			return true;
-	return !name_equal(table->name, application->name) ||
-		   (parent != NULL &&
-			!name_equal(name_of_copy(parent),
-						name_of_copy(json_member(table->description, "partition_of"))));
-}
-
-/*
- * Can an event bring a mask that the stream does not report?  A connection applies the masks
- * of the present names to all of its backlog, so there a rename seems to change no value.
- * But the target may have its rows from an earlier connection.
- */
-static bool
-may_bring_mask(const Application *application, const Table *table)
-{
-	const PgTarget *target = application->target;
-
-	return target->transaction <= target->base.backlog_end && gives_new_name(application, table) &&
-		   feed_option(target->source, "masks") != NULL;
-}
-
 /* Applies an event to a table that the target has. */
 static void
 alter_table(const Application *application, Table *table)
 {
 	PgTarget *target = application->target;
 	const Json *json = application->json;
-	bool is_doubtful = may_bring_mask(application, table);
 
 	if (!name_equal(table->name, application->name))
 		table = layout_rename(target, table, application->name);
-	foreach (const QualifiedName, leaf, is_doubtful ? table_family(target, table) : (List){0})
-		stale_mark(target, *leaf, NULL, "a new name or parent may have changed its masks");
 
 	/* A parent that the target lacks, or has under its old name, is no reason to detach. */
 	if (!text_equal(json_text(table->description, "bound"), json_text(json, "bound")))

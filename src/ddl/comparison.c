@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "base/hash_table.h"
+#include "ddl/backdated_mask.h"
 #include "ddl/comparison.h"
 #include "ddl/fill_value.h"
 #include "lookup/type_description.h"
@@ -156,8 +157,8 @@ define_once(SideBuilder *builder, const RulePlan *rule)
 	return shared->definition;
 }
 
-/* Files a part under its copy and its table. */
-static void
+/* Files a part under its copy and its table, and returns its pair. */
+static PartPair *
 add_part(SideBuilder *builder, Part *part, const char *view_name)
 {
 	Comparison *comparison = builder->comparison;
@@ -185,6 +186,24 @@ add_part(SideBuilder *builder, Part *part, const char *view_name)
 			copy->leaves = lappend(copy->leaves, pair);
 	}
 	pair->parts[builder->side] = part;
+	return pair;
+}
+
+/* Fills in what a pair's newest part says of masks that only seem to stay. */
+static void
+follow_masks(SideBuilder *builder, PartPair *pair, const Rule *rule)
+{
+	MaskSet *masks = builder->env.rules->masks;
+	const Part *before = pair->parts[BEFORE];
+	Part *part = pair->parts[builder->side];
+
+	if (part->definition->is_broken)
+		return;
+	if (builder->side == BEFORE)
+		part->stuck_columns = backdated_masks_find(masks, pair->key.table, rule);
+	else if (before != NULL)
+		part->gets_mask =
+			backdated_masks_arrive(masks, pair->key.table, rule, before->stuck_columns);
 }
 
 /* Adds the parts of a table's plan. */
@@ -219,7 +238,7 @@ add_parts(SideBuilder *builder, const RelationName *table, const TablePlan *plan
 		/* A parent that has no rows under its name is of use only for its partition key. */
 		if (table->kind != RELKIND_PARTITIONED_TABLE || !rule_match_ignores_parents(env->rules) ||
 			part->partitioning.key != NULL)
-			add_part(builder, part, rule->shape.view_name);
+			follow_masks(builder, add_part(builder, part, rule->shape.view_name), rule->rule);
 	}
 }
 

@@ -25,6 +25,8 @@ typedef struct Part
 	List *conditions; /* that its rows meet, if it is a partition under another's name */
 	Partitioning partitioning; /* if it is streamed under its own */
 	Cell *fills; /* after: by column, what all old rows have there, else CELL_UNKNOWN */
+	List *stuck_columns; /* before: see backdated_mask.c */
+	bool gets_mask; /* after: one of those has taken a masked name */
 } Part;
 
 /* A consumer keeps a copy for each of these. */

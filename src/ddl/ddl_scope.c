@@ -355,8 +355,7 @@ add_relation(ScopeBuilder *builder, const RelationHistory *history)
 	if (builder->env->rules->masks && !history->is_temporary)
 		add_former_namesakes(builder, history->relid);
 
-	/* When its last partition makes a unique index valid, the server does not invalidate the table.
-	 */
+	/* When its last partition makes a unique index valid, the table is not invalidated. */
 	if (history->kind == RELKIND_PARTITIONED_INDEX && ruleset_has_links(builder->env->rules))
 		builder->all_tables = true;
 	if (OidIsValid(history->rewritten_table) || (!history->existed && !history->exists))

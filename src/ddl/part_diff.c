@@ -305,6 +305,9 @@ part_diff(const Comparison *comparison, const PartPair *pair)
 	if (!rel_names_equal(before->named, after->named))
 		diff.conveyable = (Staleness){STALE_RENAME, "the table was renamed"};
 	diff_columns(comparison, before->definition, after, &diff);
+	if (after->gets_mask)
+		staleness_add(&diff.unconveyed,
+					  (Staleness){STALE_COLUMN, "a column has taken a name that is masked"});
 	if (follows_rename(comparison, pair))
 		staleness_add(&diff.conveyable,
 					  (Staleness){STALE_RENAME,

@@ -273,6 +273,15 @@ mask_match_stuck_columns(MaskSet *set, Oid relid)
 	return stuck;
 }
 
+/* Would a mask hide a column if it and its table had never had other names? */
+bool
+mask_match_hides_by_name(MaskSet *set, Oid relid, AttrNumber attnum)
+{
+	List *levels = groups_by_level(set, name_history_record(set->history, relid)->current_path);
+
+	return hides(match_name(levels, get_attname(relid, attnum, false)));
+}
+
 /* Identifies a line, which may be NULL. */
 static int
 line_identity(const MaskLine *line)

@@ -24,6 +24,7 @@ typedef struct TableMatch
 
 extern TableMatch *mask_match_table(MaskSet *set, Relation table);
 extern Bitmapset *mask_match_stuck_columns(MaskSet *set, Oid relid);
+extern bool mask_match_hides_by_name(MaskSet *set, Oid relid, AttrNumber attnum);
 extern void mask_match_append_key(StringInfo key, const TableMatch *match);
 
 #endif
