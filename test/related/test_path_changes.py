@@ -134,3 +134,10 @@ def test_validating_a_not_null_can_change_the_path(shop):
     shop("INSERT INTO transfers VALUES (1, 10, 20)")
     assert routed(slot.read(**ROUTED)) == [
         ("stale", "transfers", None), ("insert", "transfers", 2, 1)]
+
+
+def test_via_keeps_a_path_while_a_shorter_one_is_backfilled(shop):
+    slot = shop.slot()
+    shop("ALTER TABLE items ADD tenant int REFERENCES tenants")
+    assert [event["op"] for event in slot.peek(**ROUTED)] == ["stale"]
+    assert slot.peek(**ROUTED, via="items.ord") == []
