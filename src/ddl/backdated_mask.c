@@ -36,8 +36,7 @@ names_of_column(MaskSet *masks, Oid relid, AttrNumber attnum)
 List *
 backdated_masks_find(MaskSet *masks, Oid relid, const Rule *rule)
 {
-	Bitmapset *stuck =
-		masks ? bms_intersect(mask_match_stuck_columns(masks, relid), rule->masked_columns) : NULL;
+	Bitmapset *stuck = bms_intersect(mask_match_stuck_columns(masks, relid), rule->masked_columns);
 	List *columns = NIL;
 
 	for (int attnum = -1; (attnum = bms_next_member(stuck, attnum)) >= 0;)

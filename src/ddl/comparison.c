@@ -197,7 +197,7 @@ follow_masks(SideBuilder *builder, PartPair *pair, const Rule *rule)
 	const Part *before = pair->parts[BEFORE];
 	Part *part = pair->parts[builder->side];
 
-	if (part->definition->is_broken)
+	if (masks == NULL || part->definition->is_broken)
 		return;
 	if (builder->side == BEFORE)
 		part->stuck_columns = backdated_masks_find(masks, pair->key.table, rule);
