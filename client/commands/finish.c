@@ -122,7 +122,7 @@ cut_over(PgTarget *target, Follower *follower)
 	follow_to_snapshot(follower, snapshot);
 	if (follow_transactions(follower) != transactions)
 		return refuse_writes("writes are still arriving");
-	schema = schema_read(target, snapshot->db, snapshot->tables);
+	schema = schema_read_snapshot(target, snapshot);
 
 	pg_target_begin(target);
 	if (verify_tables(target, snapshot).count > 0)

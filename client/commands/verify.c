@@ -182,25 +182,6 @@ verify_tables(PgTarget *target, const Snapshot *snapshot)
 	return verification.differing;
 }
 
-/* The arguments of report_objects(). */
-typedef struct ObjectReport
-{
-	PgTarget *target;
-	const Snapshot *snapshot;
-} ObjectReport;
-
-/* For snapshot_run(). */
-static void
-report_objects(void *arg)
-{
-	const ObjectReport *report = arg;
-
-	schema_report_differences(report->target,
-							  schema_read(report->target,
-										  report->snapshot->db,
-										  report->snapshot->tables));
-}
-
 /* Keeps the target's tables as they are now for this connection, and lets a follower go on. */
 static void
 freeze_target(PgTarget *target)
@@ -238,7 +219,7 @@ verify_copy(const Invocation *invocation, PgTarget *target)
 	follow_to_snapshot(follower, snapshot);
 	follow_stop(follower);
 
-	snapshot_run(snapshot, report_objects, &(ObjectReport){target, snapshot});
+	schema_report_differences(target, schema_read_snapshot(target, snapshot));
 	if (invocation->repair)
 		pg_target_begin(target);
 	else

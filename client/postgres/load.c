@@ -168,15 +168,6 @@ load_rows(Load *load)
 				jobs.count == 1 ? "table" : "tables");
 }
 
-/* For snapshot_run(): what complete() needs of the source. */
-static void
-read_schema(void *arg)
-{
-	Load *load = arg;
-
-	load->schema = schema_read(load->target, load->snapshot->db, load->snapshot->tables);
-}
-
 /* For snapshot_run(): all that the first snapshot is needed for. */
 static void
 load_snapshot(void *arg)
@@ -185,7 +176,7 @@ load_snapshot(void *arg)
 
 	load_create_schema(load->target, load->snapshot);
 	load_rows(load);
-	read_schema(load);
+	load->schema = schema_read_snapshot(load->target, load->snapshot);
 }
 
 /* With all rows there: lets go of the source's tables, and creates indexes and all else. */
@@ -232,7 +223,7 @@ load_resume(PgTarget *target, Follower *follower, int jobs)
 	snapshot_lock(load.snapshot, load.snapshot->tables);
 	follow_to_snapshot(follower, load.snapshot);
 	follow_stop(follower);
-	snapshot_run(load.snapshot, read_schema, &load);
+	load.schema = schema_read_snapshot(target, load.snapshot);
 	complete(&load);
 	pool_pop(pool);
 }

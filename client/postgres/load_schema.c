@@ -113,7 +113,7 @@ create_nameable(PgTarget *target, const Snapshot *snapshot)
 	List waiting = {0};
 	List tried;
 
-	foreach (const Object, object, schema_read(target, snapshot->db, snapshot->tables)->objects)
+	foreach (const Object, object, schema_read_snapshot(target, snapshot)->objects)
 		if (object->rank == RANK_SEQUENCE || strncmp(object->creation, "CREATE VIEW ", 12) == 0)
 			list_append(&waiting, object->creation);
 	do

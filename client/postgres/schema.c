@@ -78,6 +78,33 @@ schema_read(PgTarget *target, Db *db, List tables)
 	return schema;
 }
 
+/* The arguments and the result of read_in_snapshot(). */
+typedef struct SnapshotRead
+{
+	PgTarget *target;
+	const Snapshot *snapshot;
+	Schema *schema;
+} SnapshotRead;
+
+/* For snapshot_run(). */
+static void
+read_in_snapshot(void *arg)
+{
+	SnapshotRead *read = arg;
+
+	read->schema = schema_read(read->target, read->snapshot->db, read->snapshot->tables);
+}
+
+/* Reads the source's objects as of a snapshot.  A failure that later DDL caused is transient. */
+Schema *
+schema_read_snapshot(PgTarget *target, const Snapshot *snapshot)
+{
+	SnapshotRead read = {target, snapshot};
+
+	snapshot_run(snapshot, read_in_snapshot, &read);
+	return read.schema;
+}
+
 /* Adds a Part. */
 static void
 add_part(List *parts, const char *key, Item item)

@@ -6,6 +6,7 @@
 #define FILTERDECODE_SCHEMA_H
 
 #include "postgres/table.h"
+#include "source/snapshot.h"
 
 /* Some of the ranks of objects.sql. */
 #define RANK_SEQUENCE 4
@@ -64,6 +65,7 @@ typedef struct Schema
 } Schema;
 
 extern Schema *schema_read(PgTarget *target, Db *db, List tables);
+extern Schema *schema_read_snapshot(PgTarget *target, const Snapshot *snapshot);
 extern List schema_compare(PgTarget *target, const Schema *schema);
 extern void schema_compare_again(PgTarget *target, const Schema *schema, List *items);
 extern bool item_is_in_step(const Item *item);

@@ -153,14 +153,23 @@ snapshot_release(Snapshot *snapshot)
 	snapshot->db = snapshot->exporter = NULL;
 }
 
-/* Locks SourceTables, so that they stay as the snapshot has them.  Fails if it is too late. */
-void
-snapshot_lock(const Snapshot *snapshot, List tables)
+/* The arguments of lock_tables(). */
+typedef struct Locking
 {
+	const Snapshot *snapshot;
+	List tables;
+} Locking;
+
+/* For snapshot_run(), since a table may have lost its name after it was described. */
+static void
+lock_tables(void *arg)
+{
+	const Locking *locking = arg;
+	const Snapshot *snapshot = locking->snapshot;
 	List statements = {0};
 	List oids = {0};
 
-	foreach (const SourceTable, table, tables)
+	foreach (const SourceTable, table, locking->tables)
 	{
 		if (describe_is_copied(table))
 			list_append(&statements, table->lock);
@@ -172,6 +181,13 @@ snapshot_lock(const Snapshot *snapshot, List tables)
 	require_unchanged(snapshot,
 					  snapshot->db,
 					  pool_printf("SELECT unnest(%s::oid[])", quote_literal(array_text(oids))));
+}
+
+/* Locks SourceTables, so that they stay as the snapshot has them.  Fails if it is too late. */
+void
+snapshot_lock(const Snapshot *snapshot, List tables)
+{
+	snapshot_run(snapshot, lock_tables, &(Locking){snapshot, tables});
 }
 
 /* For a name that the snapshot's tables lack: fails if the reason may be later DDL. */

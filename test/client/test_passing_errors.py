@@ -4,11 +4,25 @@ import os
 import shutil
 import signal
 
+import pytest
+
+from harness.program import Follower
 from harness.server import BINDIR
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1)"
 WALSENDERS = """SELECT pid FROM pg_stat_activity
                 WHERE datname = current_database() AND backend_type = 'walsender'"""
+
+# While advisory lock 1 is taken, this holds a snapshot up between listing and locking its tables.
+SLOW_DESCRIBE = f"""
+    ALTER FUNCTION filterdecode.describe RENAME TO describe_at_once;
+    CREATE FUNCTION filterdecode.describe(VARIADIC text[]) RETURNS %s
+    LANGUAGE plpgsql SET lock_timeout = 0 AS $$ BEGIN
+        RETURN QUERY SELECT * FROM filterdecode.describe_at_once(VARIADIC $1);
+        IF EXISTS ({WALSENDERS} AND query ~ 'pg_export_snapshot') THEN
+            PERFORM pg_advisory_xact_lock_shared(1);
+        END IF;
+    END $$"""
 
 
 def wait_for_exporter(copy, follower):
@@ -39,6 +53,26 @@ def test_the_exporter_dies_before_its_snapshot_is_imported(copy):
         follower.wait_for_output("following the source")
 
     assert "trying again" in follower.output()
+    copy.assert_equal()
+
+
+@pytest.mark.parametrize("command", ["copy", "verify", "finish"])
+def test_a_table_is_dropped_before_the_snapshot_locks_it(copy, command):
+    copy.source(f"{TABLE}; CREATE EXTENSION filterdecode; CREATE TABLE u (id int PRIMARY KEY)")
+    if command != "copy":
+        copy.once()
+    copy.source(SLOW_DESCRIBE % copy.source.value(
+        "SELECT pg_get_function_result('filterdecode.describe'::regproc)"))
+    copy.source("SELECT pg_advisory_lock(1)")
+
+    with Follower([command, *copy.ends, *(["--once"] if command == "copy" else [])]) as program:
+        program.wait_until(lambda: copy.source("""SELECT FROM pg_stat_activity
+            WHERE datname = current_database() AND wait_event = 'advisory'"""), "the snapshot")
+        copy.source("DROP TABLE u")
+        copy.source("SELECT pg_advisory_unlock(1)")
+        assert program.process.wait(60) == 0
+
+    assert "trying again" in program.output()
     copy.assert_equal()
 
 
