@@ -96,9 +96,12 @@ def test_a_partition_does_not_lend_its_not_null_to_another(shop, root_options):
     ('ALTER TABLE tenants ALTER code TYPE text COLLATE "C"', False),
 ])
 def test_a_key_that_comes_to_ignore_case_makes_its_children_stale(shop, ddl, matches):
+    if "caseless" in ddl:
+        if not shop("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'"):
+            pytest.skip("the server lacks ICU")
+        shop("""CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2',
+                                           deterministic = false)""")
     shop("""CREATE EXTENSION citext;
-            CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2',
-                                       deterministic = false);
             ALTER TABLE tenants ADD code varchar UNIQUE, REPLICA IDENTITY FULL;
             UPDATE tenants SET code = 'a' WHERE id = 1;
             CREATE TABLE notes (id int PRIMARY KEY, code text);
